@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from liffey import process
-from liffey.command import add_overrides, add_run_options, launch_application, run_command
+from liffey.runtime.command import add_overrides, add_run_options, launch_application, run_command
+from liffey.runtime.workers import process
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -89,13 +89,13 @@ def _soccer(arguments: Any) -> int:
 
 
 def _init(arguments: Any) -> None:
-    from flows.dublin.init import init
+    from flows.dublin.onboarding.init import init
 
     print(init(arguments.files, Path("city.toml"), force=arguments.force))
 
 
 def _check(arguments: Any) -> None:
-    from flows.dublin.check import check
+    from flows.dublin.onboarding.check import check
 
     print(check(arguments.config, arguments.set))
 

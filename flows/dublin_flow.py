@@ -9,17 +9,17 @@ from typing import Any
 
 from bytewax.dataflow import Dataflow
 
-from flows.dublin import own_rules, paper
 from flows.dublin.assembly import assemble, open_streams
-from flows.dublin.city import City
-from flows.dublin.field.rules import field_rules
-from flows.dublin.field.weighed_paper import weighed_congestion
-from flows.dublin.rules import Rules
+from flows.dublin.city.city import City
+from flows.dublin.rules import own_rules, paper
+from flows.dublin.rules.field.rules import field_rules
+from flows.dublin.rules.field.weighed_paper import weighed_congestion
+from flows.dublin.rules.rule_set import Rules
+from flows.dublin.rules.streams import Streams, streams_of
 from flows.dublin.settings import Settings, load_settings
-from flows.dublin.streams import Streams, streams_of
-from liffey.dataflow import build_job
-from liffey.job import Job
-from liffey.launch import flow_from_environment
+from liffey.runtime.dataflow import build_job
+from liffey.runtime.job import Job
+from liffey.runtime.workers.launch import flow_from_environment
 from operators import noise
 
 __all__ = ["Settings", "build_flow", "load_settings"]

@@ -11,8 +11,8 @@ from bytewax.dataflow import Dataflow
 from flows.fleet.rules import FLUENTS
 from flows.fleet.simulation import write_fleet
 from liffey import Application
-from liffey.application import ApplicationSettings
-from liffey.launch import flow_from_environment
+from liffey.runtime.application import ApplicationSettings
+from liffey.runtime.workers.launch import flow_from_environment
 
 __all__ = ["Settings", "build_flow", "load_settings"]
 

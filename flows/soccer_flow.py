@@ -17,11 +17,11 @@ from flows.soccer.scene import write_scene
 from flows.soccer.settings import Settings
 from flows.soccer.survey import surveyed
 from liffey.clock.inputs import open_inputs
-from liffey.dataflow import build_job
 from liffey.errors import UserError
-from liffey.job import Job
-from liffey.launch import flow_from_environment
-from liffey.settings import load
+from liffey.runtime.dataflow import build_job
+from liffey.runtime.job import Job
+from liffey.runtime.settings import load
+from liffey.runtime.workers.launch import flow_from_environment
 
 __all__ = ["Settings", "build_flow", "load_settings"]
 

@@ -7,9 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from liffey.application import Application
     from liffey.errors import UserError
     from liffey.results.reading import read
+    from liffey.runtime.application import Application
 else:
 
     def __getattr__(name: str) -> object:
@@ -20,7 +20,7 @@ else:
 
 __all__ = ["Application", "UserError", "read"]
 
-_HOMES = {"Application": "application", "UserError": "errors", "read": "results.reading"}
+_HOMES = {"Application": "runtime.application", "UserError": "errors", "read": "results.reading"}
 
 
 def __dir__() -> list[str]:

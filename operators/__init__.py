@@ -8,16 +8,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from operators import groups, intervals, noise, seasonal, trailing, worlds
-    from operators.algebra import holds_for
-    from operators.cycles import declare, define
-    from operators.durations import close_gaps, end_of, holds_after, lasting, start_of
-    from operators.effects import expires, initiated_at, terminated_at
-    from operators.events import Events, consecutive, merge, source
-    from operators.expressions import Condition, Expr, all_of, any_of, apply, col, per_event, when
-    from operators.fluent_node import Fluent, holds_at
+    from operators.engine.recognise import recognise
     from operators.fluents import inertia
-    from operators.given import from_points, happens_at, source_intervals
-    from operators.graph import RuleError
+    from operators.graph.nodes import RuleError
     from operators.interval_ops import (
         allen,
         complement_all,
@@ -26,9 +19,25 @@ if TYPE_CHECKING:
         restrict,
         union_all,
     )
-    from operators.joins import for_each, join, together
-    from operators.relations import Relation
-    from operators.testing import recognise
+    from operators.rules.algebra import holds_for
+    from operators.rules.cycles import declare, define
+    from operators.rules.durations import close_gaps, end_of, holds_after, lasting, start_of
+    from operators.rules.effects import expires, initiated_at, terminated_at
+    from operators.rules.events import Events, consecutive, merge, source
+    from operators.rules.expressions import (
+        Condition,
+        Expr,
+        all_of,
+        any_of,
+        apply,
+        col,
+        per_event,
+        when,
+    )
+    from operators.rules.fluent_node import Fluent, holds_at
+    from operators.rules.given import from_points, happens_at, source_intervals
+    from operators.rules.joins import for_each, join, together
+    from operators.rules.relations import Relation
 else:
 
     def __getattr__(name: str) -> object:
@@ -91,16 +100,25 @@ __all__ = [
 ]
 
 _HOMES = {
-    "algebra": ("holds_for",),
-    "cycles": ("declare", "define"),
-    "durations": ("close_gaps", "end_of", "holds_after", "lasting", "start_of"),
-    "effects": ("expires", "initiated_at", "terminated_at"),
-    "events": ("Events", "consecutive", "merge", "source"),
-    "expressions": ("Condition", "Expr", "all_of", "any_of", "apply", "col", "per_event", "when"),
-    "fluent_node": ("Fluent", "holds_at"),
+    "rules.algebra": ("holds_for",),
+    "rules.cycles": ("declare", "define"),
+    "rules.durations": ("close_gaps", "end_of", "holds_after", "lasting", "start_of"),
+    "rules.effects": ("expires", "initiated_at", "terminated_at"),
+    "rules.events": ("Events", "consecutive", "merge", "source"),
+    "rules.expressions": (
+        "Condition",
+        "Expr",
+        "all_of",
+        "any_of",
+        "apply",
+        "col",
+        "per_event",
+        "when",
+    ),
+    "rules.fluent_node": ("Fluent", "holds_at"),
     "fluents": ("inertia",),
-    "given": ("from_points", "happens_at", "source_intervals"),
-    "graph": ("RuleError",),
+    "rules.given": ("from_points", "happens_at", "source_intervals"),
+    "graph.nodes": ("RuleError",),
     "interval_ops": (
         "allen",
         "complement_all",
@@ -109,9 +127,9 @@ _HOMES = {
         "restrict",
         "union_all",
     ),
-    "joins": ("for_each", "join", "together"),
-    "relations": ("Relation",),
-    "testing": ("recognise",),
+    "rules.joins": ("for_each", "join", "together"),
+    "rules.relations": ("Relation",),
+    "engine.recognise": ("recognise",),
 }
 
 

@@ -5,13 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from operators import births
-from operators.algebra import Presumed, holds_for
-from operators.effects import Deadline, Rule, initiated_at, terminated_at
-from operators.events import Events
-from operators.expressions import Literal, as_expr
-from operators.fluent_node import TRUE, Fluent, holds_at
-from operators.graph import (
+from operators.columns.rows import Rows, Text, micros
+from operators.graph.nodes import (
     Kernel,
     Key,
     RuleError,
@@ -22,11 +17,16 @@ from operators.graph import (
     same_key,
     unknown,
 )
-from operators.joins import for_each
 from operators.kernels import inertia as law
 from operators.kernels.spans import join_touching
-from operators.rows import Rows, Text, micros
-from operators.sequential import Timed
+from operators.rules import births
+from operators.rules.algebra import Presumed, holds_for
+from operators.rules.effects import Deadline, Rule, initiated_at, terminated_at
+from operators.rules.events import Events
+from operators.rules.expressions import Literal, as_expr
+from operators.rules.fluent_node import TRUE, Fluent, holds_at
+from operators.rules.joins import for_each
+from operators.rules.sequential import Timed
 
 __all__ = ["holds_at", "holds_for", "inertia", "initiated_at", "terminated_at"]
 

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from operators.algebra import holds_for
-from operators.expressions import Condition, Expr, Holding, Holds, Testable, as_condition
-from operators.fluent_node import Fluent, Project
-from operators.graph import Exchange, Key, Map, RuleError, as_key, same_key
+from operators.columns.ordering import ranges
+from operators.columns.rows import Rows, Spans, Text
+from operators.graph.nodes import Exchange, Key, Map, RuleError, as_key, same_key
 from operators.interval_ops import restrict
-from operators.ordering import ranges
-from operators.relations import Relation
-from operators.rows import Rows, Spans, Text
+from operators.rules.algebra import holds_for
+from operators.rules.expressions import Condition, Expr, Holding, Holds, Testable, as_condition
+from operators.rules.fluent_node import Fluent, Project
+from operators.rules.relations import Relation
 
 __all__ = ["Relation", "count", "some"]
 

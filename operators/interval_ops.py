@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from operators import births
-from operators.algebra import holds_for
-from operators.expressions import Testable, all_of, any_of
-from operators.fluent_node import Fluent, expect_fluents
-from operators.graph import Kernel, RuleError, State, Stretch, length, same_key, unknown
-from operators.joins import join
+from operators.columns.ordering import pack
+from operators.columns.rows import Rows, Spans, Text
+from operators.graph.nodes import Kernel, RuleError, State, Stretch, length, same_key, unknown
 from operators.kernels import spans
 from operators.kernels.allen import MODES, RELATIONS, Mode, Relation, related
-from operators.ordering import pack
-from operators.rows import Rows, Spans, Text
+from operators.rules import births
+from operators.rules.algebra import holds_for
+from operators.rules.expressions import Testable, all_of, any_of
+from operators.rules.fluent_node import Fluent, expect_fluents
+from operators.rules.joins import join
 
 
 def union_all(name: str, fluents: Sequence[Testable]) -> Fluent:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce, total_ordering
 from typing import Any
 
-from operators.graph import as_key, unknown
+from operators.graph.nodes import as_key, unknown
 from operators.kernels.allen import MODES
 
 __all__ = [

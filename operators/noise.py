@@ -5,15 +5,24 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from operators.algebra import holds_for
-from operators.effects import initiated_at, terminated_at
-from operators.events import Events
-from operators.expressions import Condition, Expr, Testable, Value, apply, as_condition, col, when
-from operators.fluent_node import Fluent
+from operators.columns.rows import Array, Text
 from operators.fluents import inertia
 from operators.interval_ops import restrict
-from operators.rows import Array, Text
-from operators.weighing import Persistence, likeliest
+from operators.rules.algebra import holds_for
+from operators.rules.effects import initiated_at, terminated_at
+from operators.rules.events import Events
+from operators.rules.expressions import (
+    Condition,
+    Expr,
+    Testable,
+    Value,
+    apply,
+    as_condition,
+    col,
+    when,
+)
+from operators.rules.fluent_node import Fluent
+from operators.worlds.weighing import Persistence, likeliest
 
 __all__ = [
     "Opinion",

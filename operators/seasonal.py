@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from operators.events import Events, expect_events
-from operators.expressions import Expr
-from operators.graph import Kernel, RuleError, State, Stretch
+from operators.columns.rows import NEVER, Array, Ints, Rows, micros
+from operators.graph.nodes import Kernel, RuleError, State, Stretch
 from operators.kernels.sums import to_fixed, to_float
-from operators.rows import NEVER, Array, Ints, Rows, micros
+from operators.rules.events import Events, expect_events
+from operators.rules.expressions import Expr
 
 __all__ = ["usual"]
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from operators.events import Events, expect_events, instants
-from operators.expressions import Condition, Expr, Term, Value, as_expr, col, when
-from operators.graph import Kernel, Key, RuleError, State, Stretch, same_key
+from operators.columns.ordering import pack, ranges, run_starts
+from operators.columns.rows import Array, Ints, Rows, micros
+from operators.graph.nodes import Kernel, Key, RuleError, State, Stretch, same_key
 from operators.kernels.sums import running_total, to_float
-from operators.ordering import pack, ranges, run_starts
-from operators.rows import Array, Ints, Rows, micros
+from operators.rules.events import Events, expect_events, instants
+from operators.rules.expressions import Condition, Expr, Term, Value, as_expr, col, when
 
 __all__ = [
     "Highest",

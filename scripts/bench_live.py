@@ -9,7 +9,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from liffey import process
+from liffey.runtime.workers import process
 from scripts.measuring import NINE, make_city, parser, rtec
 
 _HOURS, _WARM_UP = 4, 120
@@ -19,10 +19,10 @@ _HOURS, _WARM_UP = 4, 120
 def query_seconds(city: Path, **given: Any) -> list[float]:
     """Return the time from each query's results to the next one's."""
     from flows.dublin_flow import load_settings, make_job
-    from liffey.dataflow import build
-    from liffey.job import Hooks
-    from liffey.launch import execute
-    from liffey.run import Run
+    from liffey.runtime.dataflow import build
+    from liffey.runtime.job import Hooks
+    from liffey.runtime.run import Run
+    from liffey.runtime.workers.launch import execute
 
     moments = []
 

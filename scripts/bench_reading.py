@@ -17,8 +17,8 @@ os.environ["POLARS_MAX_THREADS"] = "1"
 
 import polars as pl
 
-from flows.dublin.tables import BUSES
-from liffey.connectors.tables import TableSettings, read_blocks
+from flows.dublin.city.tables import BUSES
+from liffey.formats.tables import TableSettings, read_blocks
 
 _FEW = ("delay", "congestion")
 

@@ -19,11 +19,11 @@ import numpy as np
 import polars as pl
 
 from flows import cli
-from flows.dublin.evaluation import Truth, brier
+from flows.dublin.city.tables import BUSES, READINGS
 from flows.dublin.settings import load_settings
 from flows.dublin.simulation import write_city
-from flows.dublin.tables import BUSES, READINGS
-from liffey.connectors.tables import read_blocks
+from flows.dublin.simulation.evaluation import Truth, brier
+from liffey.formats.tables import read_blocks
 
 Streams = dict[str, pl.DataFrame]
 Change = Callable[[Streams], Streams]

@@ -13,10 +13,10 @@ from pathlib import Path
 import polars as pl
 from playwright.sync_api import sync_playwright
 
+from flows.dublin.city.tables import BUSES
 from flows.dublin.settings import load_settings
-from flows.dublin.tables import BUSES
-from liffey.connectors.schema import LINE
-from liffey.connectors.tables import read_blocks
+from liffey.formats.schema import LINE
+from liffey.formats.tables import read_blocks
 from scripts.measuring import cpu_cost
 
 DAY = 86_400_000_000

@@ -7,11 +7,11 @@ from typing import get_args
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from flows.dublin.field.settings import FieldSettings
+from flows.dublin.rules.field.settings import FieldSettings
 from flows.dublin.settings import Settings, Thresholds
-from liffey.connectors.live.settings import KafkaSourceSettings, StreamSettings
-from liffey.connectors.sinks import SinkSettings
-from liffey.connectors.tables import TableSettings
+from liffey.formats.tables import TableSettings
+from liffey.sinks import SinkSettings
+from liffey.sources.settings import KafkaSourceSettings, StreamSettings
 
 PAGE = Path(__file__).parents[1] / "docs" / "settings.md"
 _TOP = """\

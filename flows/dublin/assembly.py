@@ -5,21 +5,21 @@ from typing import Any
 
 import polars as pl
 
-from flows.dublin.city import City
+from flows.dublin.city.city import City
+from flows.dublin.city.tables import BUSES, READINGS
 from flows.dublin.hooks import RANKED, CityHooks
-from flows.dublin.overlap import Overlap
+from flows.dublin.onboarding.overlap import Overlap
 from flows.dublin.report import attach
-from flows.dublin.rules import Rules
+from flows.dublin.rules.rule_set import Rules
+from flows.dublin.rules.streams import Streams
 from flows.dublin.settings import Settings
-from flows.dublin.streams import Streams
-from flows.dublin.tables import BUSES, READINGS
 from liffey.clock.inputs import Input, open_inputs
 from liffey.errors import UserError
-from liffey.job import Job, Table
 from liffey.results.published import utc
+from liffey.runtime.job import Job, Table
 from operators import Fluent
-from operators.events import Input as Stream
-from operators.graph import walk
+from operators.graph.nodes import walk
+from operators.rules.events import Input as Stream
 
 # Some rule set gives each of these, with some inputs and settings.
 _KNOWN = {

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from flows.dublin.city import City
-from liffey.job import Hooks, Summary
+from flows.dublin.city.city import City
+from liffey.runtime.job import Hooks, Summary
 
 _SHOWN = 3
 _SOURCES = {

@@ -9,13 +9,13 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from flows.dublin.field.settings import FieldSettings
-from liffey.connectors.live import StreamSettings
-from liffey.connectors.plugins import ImportString
-from liffey.connectors.tables import TableSettings
+from flows.dublin.rules.field.settings import FieldSettings
 from liffey.errors import UserError
-from liffey.results.partial import writing
-from liffey.settings import RunSettings, Section, load
+from liffey.formats.tables import TableSettings
+from liffey.runtime.settings import RunSettings, Section, load
+from liffey.services.plugins import ImportString
+from liffey.sources import StreamSettings
+from liffey.storage.partial import writing
 
 _OWN_STREAM = re.compile(r"\s*(buses|readings)\s*[.=]")
 _SIMULATED = "truth.csv"

@@ -4,7 +4,7 @@ import os
 import random
 from pathlib import Path
 
-from liffey.results.partial import writing
+from liffey.storage.partial import writing
 
 _CHANGES = {
     "passenger_density": ("low", "high"),

@@ -8,10 +8,10 @@ import polars as pl
 
 from flows.soccer import detectors, moments, rules
 from flows.soccer.settings import Settings
+from operators.columns.rows import SECOND, Rows, Text
 from operators.engine import local
-from operators.graph import Node
-from operators.rows import SECOND, Rows, Text
-from operators.window import Window
+from operators.engine.window import Window
+from operators.graph.nodes import Node
 from operators.worlds import Event, OneOf, Weight, Worlds
 
 Pass = tuple[float, str, str]

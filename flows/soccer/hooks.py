@@ -5,8 +5,8 @@ from pathlib import Path
 import polars as pl
 
 from flows.soccer.settings import Settings
-from liffey.job import Hooks, Summary
 from liffey.results.formats import unescaped
+from liffey.runtime.job import Hooks, Summary
 
 PASSES = "passes.csv"
 _SURE = 0.9

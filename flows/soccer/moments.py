@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from flows.soccer.settings import Settings
 from flows.soccer.tracks import MAX_GAP, Floats, Points, Track, bends, courses
 from operators import Events
-from operators.graph import Kernel, State, Stretch
-from operators.rows import SECOND, Column, Ints, Rows, Text
+from operators.columns.rows import SECOND, Column, Ints, Rows, Text
+from operators.graph.nodes import Kernel, State, Stretch
 
 _AHEAD = 5 * MAX_GAP
 """A bend competes with the next pair of samples, whose course needs one sample more: three gaps

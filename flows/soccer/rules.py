@@ -7,8 +7,8 @@ import numpy as np
 from flows.soccer import detectors, moments
 from flows.soccer.settings import Settings
 from operators import Events
-from operators.events import Input
-from operators.rows import Rows, Text
+from operators.columns.rows import Rows, Text
+from operators.rules.events import Input
 from operators.worlds import possible_worlds
 
 _KEY = ("match", "period")

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from liffey.results.partial import writing
+from liffey.storage.partial import writing
 
 RATE = 25
 _STEP = 1 / RATE

@@ -4,9 +4,9 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from liffey.connectors.live import StreamSettings
-from liffey.settings import RunSettings
-from operators.window import Window
+from liffey.runtime.settings import RunSettings
+from liffey.sources import StreamSettings
+from operators.engine.window import Window
 
 Pitch = tuple[float, float, float, float]
 """Least x, least y, greatest x, greatest y."""

@@ -14,9 +14,9 @@ import polars as pl
 from flows.soccer.settings import Part, Pitch, Settings
 from flows.soccer.tables import POSITIONS
 from flows.soccer.tracks import MAX_GAP
-from liffey.connectors.tables import TableSettings, list_files, read_blocks, source_names
 from liffey.errors import UserError
-from operators.rows import SECOND
+from liffey.formats.tables import TableSettings, list_files, read_blocks, source_names
+from operators.columns.rows import SECOND
 
 log = logging.getLogger("liffey")
 

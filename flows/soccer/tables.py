@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from liffey.connectors.schema import Column, Schema
-from liffey.job import Table
+from liffey.formats.schema import Column, Schema
+from liffey.runtime.job import Table
 from operators import Events
-from operators.rows import SECOND
+from operators.columns.rows import SECOND
 
 _SECONDS = (*((unit, 1.0) for unit in ("s", "sec", "secs", "seconds")), ("ms", 0.001))
 _METRES = (

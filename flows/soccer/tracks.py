@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.rows import SECOND, Ints
+from operators.columns.rows import SECOND, Ints
 
 Floats = NDArray[np.float64]
 Points = NDArray[np.complex128]

@@ -15,11 +15,11 @@ from liffey.clock.inputs import Files, Input
 from liffey.clock.partitions import Partition, judge_held
 from liffey.clock.queue import Queue
 from liffey.clock.recordings import Recordings
-from liffey.connectors.schema import Block
 from liffey.errors import UserError
-from liffey.settings import RunSettings
-from operators.rows import NEVER, OPEN, SECOND, Rows, micros
-from operators.window import Batch, Tick
+from liffey.formats.schema import Block
+from liffey.runtime.settings import RunSettings
+from operators.columns.rows import NEVER, OPEN, SECOND, Rows, micros
+from operators.engine.window import Batch, Tick
 
 log = logging.getLogger("liffey")
 _BRIEF = 1200 * SECOND

@@ -9,12 +9,12 @@ from typing import Any
 import polars as pl
 from bytewax.inputs import FixedPartitionedSource
 
-from liffey.connectors.live import StreamSettings, adapt, open_live
-from liffey.connectors.schema import LINE, REJECTED, Block, Schema
-from liffey.connectors.tables import list_files, read_blocks
 from liffey.errors import UserError
-from liffey.settings import RunSettings
-from operators.graph import unknown
+from liffey.formats.schema import LINE, REJECTED, Block, Schema
+from liffey.formats.tables import list_files, read_blocks
+from liffey.runtime.settings import RunSettings
+from liffey.sources import StreamSettings, adapt, open_live
+from operators.graph.nodes import unknown
 
 
 @dataclass(frozen=True)

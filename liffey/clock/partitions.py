@@ -12,8 +12,8 @@ from bytewax.inputs import StatefulSourcePartition
 
 from liffey.clock.inputs import detached, part_of
 from liffey.clock.queue import CONFIRMATIONS, DAY, STRAY, Queue, arrivals
-from liffey.connectors.schema import LINE, Block
-from operators.rows import NEVER, OPEN, SECOND
+from liffey.formats.schema import LINE, Block
+from operators.columns.rows import NEVER, OPEN, SECOND
 
 log = logging.getLogger("liffey")
 _MOST_HELD = 16

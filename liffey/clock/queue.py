@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from liffey.clock.spool import Spool
-from liffey.connectors.schema import LINE, Block
-from operators.rows import Column, Ints, Rows, Text, micros
-from operators.window import Window
+from liffey.formats.schema import LINE, Block
+from operators.columns.rows import Column, Ints, Rows, Text, micros
+from operators.engine.window import Window
 
 DAY = micros(86400)
 CONFIRMATIONS = 3

@@ -10,9 +10,9 @@ import numpy as np
 
 from liffey.clock.inputs import Files, detached, part_of
 from liffey.clock.queue import CONFIRMATIONS, DAY, STRAY, Queue, arrivals
-from liffey.connectors.schema import LINE, Block
 from liffey.errors import UserError
-from operators.rows import NEVER, Ints
+from liffey.formats.schema import LINE, Block
+from operators.columns.rows import NEVER, Ints
 
 _EARLY = "stray time: over a day after the row arrived"
 

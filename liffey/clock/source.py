@@ -5,12 +5,12 @@ from typing import Any
 
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
-from liffey import recovery
 from liffey.clock.clock import Clock, Reading
-from liffey.connectors.schema import Block
+from liffey.formats.schema import Block
 from liffey.results.kept import ORIGIN
-from liffey.results.partial import locked
-from liffey.run import Run
+from liffey.runtime import recovery
+from liffey.runtime.run import Run
+from liffey.storage.partial import locked
 from operators.engine.dataflow import input_columns
 from operators.engine.logic import freeze, thaw
 

@@ -7,8 +7,8 @@ from typing import IO
 
 import numpy as np
 
-from liffey.results.partial import writing
-from operators.rows import Rows, Text
+from liffey.storage.partial import writing
+from operators.columns.rows import Rows, Text
 
 
 class Spool:

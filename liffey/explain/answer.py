@@ -14,10 +14,10 @@ from liffey.explain.record import Record
 from liffey.explain.replay import Replay, Span, with_definitions
 from liffey.explain.rules import rule_of
 from liffey.explain.story import PERIOD, State, Story
-from operators.births import FromOrigin
+from operators.columns.rows import OPEN, shown
 from operators.engine.dataflow import input_columns
-from operators.fluent_node import TRUE
-from operators.rows import OPEN, shown
+from operators.rules.births import FromOrigin
+from operators.rules.fluent_node import TRUE
 
 
 def explain(folder: Path | str, fluent: str, entity: str, time: str) -> str:

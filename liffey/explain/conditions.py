@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from liffey.explain import naming
-from operators.expressions import Condition, Expr, Holds, Junction, Missing, Term, When
-from operators.rows import Rows
+from operators.columns.rows import Rows
+from operators.rules.expressions import Condition, Expr, Holds, Junction, Missing, Term, When
 
 
 def is_true(condition: Condition, row: Rows) -> bool:

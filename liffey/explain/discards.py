@@ -21,15 +21,15 @@ from liffey.explain.states import counts
 from liffey.explain.story import PERIOD, Event, State, Story, each_of
 from liffey.explain.views import members_in
 from liffey.results.kept import REASON
-from operators.algebra import HoldsFor
-from operators.births import Known
-from operators.cycles import Member
-from operators.events import Events, HoldsAt, Input, Relate, Where
-from operators.expressions import Condition, Holds, all_of, any_of
+from operators.columns.rows import SEPARATOR, Rows, Text
 from operators.fluents import Inertia
-from operators.graph import Key, Node, walk
-from operators.rows import SEPARATOR, Rows, Text
-from operators.sequential import Timed
+from operators.graph.nodes import Key, Node, walk
+from operators.rules.algebra import HoldsFor
+from operators.rules.births import Known
+from operators.rules.cycles import Member
+from operators.rules.events import Events, HoldsAt, Input, Relate, Where
+from operators.rules.expressions import Condition, Holds, all_of, any_of
+from operators.rules.sequential import Timed
 
 _SHOWN, _MOST_MEMBERS = 3, 50
 

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from liffey.explain.outline import Reason
 from liffey.explain.story import Event, State, Story, each_of, why
-from operators.given import Points, Spanning
-from operators.rows import NEVER
+from operators.columns.rows import NEVER
+from operators.rules.given import Points, Spanning
 
 
 @why.register

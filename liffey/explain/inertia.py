@@ -11,15 +11,15 @@ from liffey.explain.lineage import claims_of, is_weighed
 from liffey.explain.outline import Reason
 from liffey.explain.replay import Span
 from liffey.explain.story import PERIOD, Event, State, Story, each_of, why
-from operators.effects import Rule
-from operators.events import Events, Where
-from operators.expressions import Col, Literal, Term
+from operators.columns.rows import NEVER, SEPARATOR, micros
 from operators.fluents import Inertia
-from operators.graph import Node
-from operators.rows import NEVER, SEPARATOR, micros
-from operators.sequential import Timed
+from operators.graph.nodes import Node
+from operators.rules.effects import Rule
+from operators.rules.events import Events, Where
+from operators.rules.expressions import Col, Literal, Term
+from operators.rules.sequential import Timed
 from operators.trailing import Sample
-from operators.weighing import Pool
+from operators.worlds.weighing import Pool
 
 Law = Inertia | Timed
 

@@ -12,13 +12,13 @@ import polars as pl
 from liffey.clock.clock import Clock
 from liffey.clock.inputs import Files
 from liffey.clock.queue import SOURCE
-from liffey.connectors.schema import LINE
 from liffey.explain.replay import ORIGIN
-from liffey.job import Job
+from liffey.formats.schema import LINE
 from liffey.results import kept
+from liffey.runtime.job import Job
+from operators.columns.rows import NEVER, OPEN, Rows
 from operators.engine.dataflow import input_columns
-from operators.rows import NEVER, OPEN, Rows
-from operators.window import Batch, Tick
+from operators.engine.window import Batch, Tick
 
 Streams = list[tuple[str, Rows]]
 Columns = Mapping[str, Mapping[str, type]]

@@ -11,16 +11,16 @@ from liffey.explain.conditions import choices, deciding, taken, value_of, vetoes
 from liffey.explain.outline import Reason
 from liffey.explain.replay import ORIGIN
 from liffey.explain.story import Event, State, Story, differing, each_of, whence
-from operators.durations import Edges
-from operators.events import Assign, Consecutive, Input, Where
-from operators.expressions import Col, Holding, Literal, Missing
-from operators.graph import Node, walk
-from operators.joins import ForEach, Together
-from operators.rows import Rows, micros
+from operators.columns.rows import Rows, micros
+from operators.graph.nodes import Node, walk
+from operators.rules.durations import Edges
+from operators.rules.events import Assign, Consecutive, Input, Where
+from operators.rules.expressions import Col, Holding, Literal, Missing
+from operators.rules.joins import ForEach, Together
 from operators.seasonal import Usual
 from operators.trailing import Aggregate, DatedBack, Highest, Previous, Sample, Trailing
-from operators.weighing import Pool
 from operators.worlds.keyed import Speculate
+from operators.worlds.weighing import Pool
 
 _CLAIMS_SHOWN = 3
 

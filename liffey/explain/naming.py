@@ -2,12 +2,12 @@
 
 import re
 
-from operators.births import Known
-from operators.durations import JustAfter
-from operators.fluent_node import Fluent, Project, Same, Select
-from operators.given import Points
-from operators.graph import Exchange, Key, Node
+from operators.graph.nodes import Exchange, Key, Node
 from operators.groups import ByValue, Spread
+from operators.rules.births import Known
+from operators.rules.durations import JustAfter
+from operators.rules.fluent_node import Fluent, Project, Same, Select
+from operators.rules.given import Points
 
 _STANDS_FOR = re.compile(r"( as set| by its rules| otherwise| applies)+$")
 _MADE_UP = re.compile(

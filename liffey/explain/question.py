@@ -7,11 +7,11 @@ from liffey.errors import UserError
 from liffey.explain import naming, wording
 from liffey.explain.record import Record
 from liffey.explain.replay import Replay
-from liffey.job import Job
-from operators.fluent_node import Fluent
-from operators.graph import Key, unknown, walk
+from liffey.runtime.job import Job
+from operators.columns.rows import SEPARATOR, shown
+from operators.graph.nodes import Key, unknown, walk
 from operators.groups import Spread
-from operators.rows import SEPARATOR, shown
+from operators.rules.fluent_node import Fluent
 
 _SUGGESTED = 3
 

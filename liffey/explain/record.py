@@ -11,20 +11,20 @@ import polars as pl
 from bytewax.testing import TestingSource
 
 from liffey.clock.inputs import Files
-from liffey.connectors.live import StreamSettings
 from liffey.errors import UserError
 from liffey.explain.inputs import Citation, Columns, FileInputs, Inputs, KeptInputs
 from liffey.explain.replay import Span
 from liffey.explain.times import times_of
-from liffey.finding import find
-from liffey.job import Job
 from liffey.results import kept
 from liffey.results.formats import unescaped
-from liffey.results.names import INTERVALS, REJECTED, SUMMARY, UPDATES
-from liffey.results.partial import fingerprint
 from liffey.results.totals import FORMAT
-from liffey.settings import validate
-from operators.rows import OPEN
+from liffey.runtime.finding import find
+from liffey.runtime.job import Job
+from liffey.runtime.settings import validate
+from liffey.sources import StreamSettings
+from liffey.storage.names import INTERVALS, REJECTED, SUMMARY, UPDATES
+from liffey.storage.partial import fingerprint
+from operators.columns.rows import OPEN
 
 _KEEP = "Run it again with keep_input = true, which keeps the rows that a replay needs."
 _MOST_REJECTED = 10_000

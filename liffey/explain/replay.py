@@ -15,15 +15,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from liffey.results.partial import writing
-from operators.cycles import Member
+from liffey.storage.partial import writing
+from operators.columns.rows import NEVER, OPEN, Rows, Spans, Text
 from operators.engine.dataflow import columns
 from operators.engine.fold import Fold
 from operators.engine.patch import Patch
-from operators.events import Events, Input
-from operators.graph import Kernel, Map, Node, walk
-from operators.rows import NEVER, OPEN, Rows, Spans, Text
-from operators.window import Batch
+from operators.engine.window import Batch
+from operators.graph.nodes import Kernel, Map, Node, walk
+from operators.rules.cycles import Member
+from operators.rules.events import Events, Input
 
 ORIGIN = "_origin"
 """The column that numbers the input row which an event comes from."""

@@ -8,19 +8,19 @@ from liffey.explain import naming, wording
 from liffey.explain.conditions import needs
 from liffey.explain.lineage import claims_of
 from liffey.explain.times import Times
-from operators.algebra import HoldsFor
-from operators.births import FromOrigin, Known, MarkFirst, Overlay
-from operators.cycles import Member
-from operators.durations import CloseGaps, Lasting
-from operators.expressions import Condition, Holds, Junction, Literal, all_of
-from operators.fluent_node import TRUE, Among, Same
+from operators.columns.rows import micros
 from operators.fluents import Inertia
-from operators.given import Points, Spanning
-from operators.graph import Exchange, Node, Step, walk
+from operators.graph.nodes import Exchange, Node, Step, walk
 from operators.interval_ops import Restrict
-from operators.joins import Unshared
-from operators.rows import micros
-from operators.sequential import Timed
+from operators.rules.algebra import HoldsFor
+from operators.rules.births import FromOrigin, Known, MarkFirst, Overlay
+from operators.rules.cycles import Member
+from operators.rules.durations import CloseGaps, Lasting
+from operators.rules.expressions import Condition, Holds, Junction, Literal, all_of
+from operators.rules.fluent_node import TRUE, Among, Same
+from operators.rules.given import Points, Spanning
+from operators.rules.joins import Unshared
+from operators.rules.sequential import Timed
 
 
 @singledispatch

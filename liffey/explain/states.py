@@ -9,12 +9,12 @@ from liffey.explain import naming, wording
 from liffey.explain.conditions import deciding, is_true
 from liffey.explain.outline import Reason
 from liffey.explain.story import State, Story, why
-from operators.algebra import HoldsFor
-from operators.births import Known
-from operators.durations import CloseGaps, Lasting
-from operators.expressions import Condition, Holding, Holds
+from operators.columns.rows import NEVER, OPEN, Rows
 from operators.interval_ops import Allen, Restrict
-from operators.rows import NEVER, OPEN, Rows
+from operators.rules.algebra import HoldsFor
+from operators.rules.births import Known
+from operators.rules.durations import CloseGaps, Lasting
+from operators.rules.expressions import Condition, Holding, Holds
 
 
 @why.register

@@ -15,11 +15,11 @@ from liffey.explain.conditions import is_true, used
 from liffey.explain.outline import Reason
 from liffey.explain.replay import ORIGIN, Replay, Span
 from liffey.explain.times import Times
-from operators.events import Events, Rekey, Relate
-from operators.expressions import Col, Condition, Holding, Holds, Term
-from operators.fluent_node import TRUE
-from operators.graph import Key, Node, Step
-from operators.rows import SEPARATOR, Rows, micros, shown
+from operators.columns.rows import SEPARATOR, Rows, micros, shown
+from operators.graph.nodes import Key, Node, Step
+from operators.rules.events import Events, Rekey, Relate
+from operators.rules.expressions import Col, Condition, Holding, Holds, Term
+from operators.rules.fluent_node import TRUE
 
 PERIOD = micros(1800)
 """How far back from the time asked about to look for what did not count."""

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from liffey.errors import UserError
-from liffey.job import Job
-from operators.rows import SECOND
+from liffey.runtime.job import Job
+from operators.columns.rows import SECOND
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICRO = timedelta(microseconds=1)

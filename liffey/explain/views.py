@@ -8,14 +8,14 @@ import numpy as np
 from liffey.explain import naming, wording
 from liffey.explain.outline import Reason
 from liffey.explain.story import State, Story, why
-from operators.births import FromOrigin, Known, MarkFirst, NotFirst, Overlay
-from operators.cycles import Member
-from operators.durations import JustAfter
-from operators.fluent_node import Among, PerValue, Project, Same, Select, parts_of
-from operators.graph import Exchange, Map, Node
+from operators.columns.rows import SEPARATOR, Rows, Spans, Text, shown
+from operators.graph.nodes import Exchange, Map, Node
 from operators.groups import ByValue, Spread
-from operators.joins import Unshared
-from operators.rows import SEPARATOR, Rows, Spans, Text, shown
+from operators.rules.births import FromOrigin, Known, MarkFirst, NotFirst, Overlay
+from operators.rules.cycles import Member
+from operators.rules.durations import JustAfter
+from operators.rules.fluent_node import Among, PerValue, Project, Same, Select, parts_of
+from operators.rules.joins import Unshared
 
 _MEMBERS_SHOWN = 3
 

@@ -7,9 +7,11 @@ from typing import Any
 
 from liffey.explain import naming
 from liffey.explain.conditions import is_true, taken, used, value_of
-from operators.algebra import HoldsFor
-from operators.durations import JustAfter
-from operators.expressions import (
+from operators.columns.rows import Rows
+from operators.graph.nodes import Key, Node
+from operators.rules.algebra import HoldsFor
+from operators.rules.durations import JustAfter
+from operators.rules.expressions import (
     Apply,
     Arithmetic,
     Col,
@@ -26,9 +28,7 @@ from operators.expressions import (
     Term,
     When,
 )
-from operators.fluent_node import TRUE, Same, Select
-from operators.graph import Key, Node
-from operators.rows import Rows
+from operators.rules.fluent_node import TRUE, Same, Select
 from operators.trailing import Aggregate, Mean, Streak, Total
 
 _SIGNS = {"<": "below ", "<=": "at most ", ">": "above ", ">=": "at least ", "==": "", "!=": "not "}

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from operators.rows import OPEN, SECOND
+from operators.columns.rows import OPEN, SECOND
 
 
 def numbers(column: pl.Series) -> str:

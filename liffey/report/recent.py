@@ -7,7 +7,7 @@ import polars as pl
 
 from liffey.report.tail import Tail
 from liffey.results.reading import damaged, microseconds
-from operators.rows import NEVER, OPEN
+from operators.columns.rows import NEVER, OPEN
 
 _IDENTITY = ("fluent", "entity", "value", "start")
 COLUMNS = (*_IDENTITY, "end")

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from liffey.results.names import SUMMARY
-from liffey.results.partial import writing
+from liffey.storage.names import SUMMARY
+from liffey.storage.partial import writing
 
 
 def set_aside(folder: Path) -> None:

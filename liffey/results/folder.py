@@ -18,12 +18,12 @@ from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 from liffey.results import earlier, kept
 from liffey.results.formats import csv_bytes, jsonl_bytes
 from liffey.results.kept import KEPT
-from liffey.results.names import DETAILS, INTERVALS, REJECTED, SUMMARY, UPDATES
 from liffey.results.outcome import Outcome
-from liffey.results.partial import PartialFile, write_whole, writing
 from liffey.results.published import Published
 from liffey.results.totals import Totals, describe
-from liffey.run import Run
+from liffey.runtime.run import Run
+from liffey.storage.names import DETAILS, INTERVALS, REJECTED, SUMMARY, UPDATES
+from liffey.storage.partial import PartialFile, write_whole, writing
 from operators.engine.logic import freeze, thaw
 
 _LIVE = (UPDATES, DETAILS + UPDATES, REJECTED, KEPT)

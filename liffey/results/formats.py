@@ -6,7 +6,7 @@ from io import BytesIO
 import numpy as np
 import polars as pl
 
-from operators.rows import OPEN
+from operators.columns.rows import OPEN
 
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
 

@@ -17,9 +17,9 @@ import numpy as np
 from liffey.clock.clock import Reading
 from liffey.clock.queue import SOURCE
 from liffey.clock.queue import TEXT as TEXT
-from liffey.connectors.schema import LINE
 from liffey.errors import UserError
-from operators.rows import Column, Rows, Text
+from liffey.formats.schema import LINE
+from operators.columns.rows import Column, Rows, Text
 
 KEPT = "input.jsonl.gz"
 FORMAT = 1

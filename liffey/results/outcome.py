@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from liffey.clock.clock import Reading
-from liffey.job import Job
 from liffey.results.published import Published, frame_of, intervals_frame, updates_frame
+from liffey.runtime.job import Job
+from operators.columns.rows import Rows, shown
 from operators.engine.publish import Answer
-from operators.rows import Rows, shown
 
 
 @dataclass(frozen=True)

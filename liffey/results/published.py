@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from liffey.results.formats import TIME_FORMAT
-from operators.rows import OPEN, Rows, Spans, Text, shown
+from operators.columns.rows import OPEN, Rows, Spans, Text, shown
 
 Times = Callable[[pl.Expr], pl.Expr]
 """Turns microseconds into the times that an application reports."""

@@ -10,8 +10,8 @@ import polars.selectors as cs
 
 from liffey.errors import UserError
 from liffey.results.formats import unescaped
-from liffey.results.names import SUMMARY
 from liffey.results.published import utc
+from liffey.storage.names import SUMMARY
 
 _NEWEST = {"format": 1, "updates_format": 1}
 _TIMES = ("query", "start", "end")

@@ -5,10 +5,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from liffey.job import Job, Summary
 from liffey.results.outcome import Outcome
 from liffey.results.published import as_reported
-from operators.rows import NEVER, OPEN, SECOND
+from liffey.runtime.job import Job, Summary
+from operators.columns.rows import NEVER, OPEN, SECOND
 
 FORMAT = 1
 _RANKED, _MOST_TALLIED = 10, 20_000

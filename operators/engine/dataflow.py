@@ -9,15 +9,15 @@ from typing import Any
 import bytewax.operators as op
 from bytewax.dataflow import Stream
 
-from operators.engine.detours import Broadcast, without_detours
+from operators.columns.rows import NEVER, Rows
+from operators.engine.broadcast import Broadcast, without_detours
 from operators.engine.exchange import Gather, Intake, Router
 from operators.engine.fold import Fold
 from operators.engine.patch import Patch
 from operators.engine.publish import Answer, Publish
-from operators.events import Events, Input
-from operators.graph import Exchange, Kernel, Map, Node, RuleError, walk
-from operators.rows import NEVER, Rows
-from operators.window import Batch
+from operators.engine.window import Batch
+from operators.graph.nodes import Exchange, Kernel, Map, Node, RuleError, walk
+from operators.rules.events import Events, Input
 
 SHARDS = 8
 

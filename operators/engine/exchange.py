@@ -9,10 +9,10 @@ from zlib import crc32
 
 import numpy as np
 
+from operators.columns.ordering import key_order
+from operators.columns.rows import NEVER, SEPARATOR, Ints, Rows, Text
 from operators.engine.logic import TickLogic, thaw
 from operators.engine.patch import Log, Patch
-from operators.ordering import key_order
-from operators.rows import NEVER, SEPARATOR, Ints, Rows, Text
 
 # Bytewax places a key by its SipHash-1-3. These hash to 0, 1, 2... modulo 720,720, which every
 # number up to 16 divides, so they spread evenly. "0" to "3" would all land on one worker of two.

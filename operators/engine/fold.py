@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from operators.columns.rows import NEVER, OPEN, Rows, Spans
 from operators.engine.logic import TickLogic, thaw
 from operators.engine.patch import Log, Patch, clip
-from operators.graph import Kernel, RuleError, State, Stretch
-from operators.rows import NEVER, OPEN, Rows, Spans
+from operators.graph.nodes import Kernel, RuleError, State, Stretch
 
 
 class _Checkpoint(NamedTuple):

@@ -8,11 +8,11 @@ import numpy as np
 from bytewax.dataflow import Dataflow
 from bytewax.testing import TestingSink, TestingSource, run_main
 
+from operators.columns.rows import Rows, micros
 from operators.engine.dataflow import attach
 from operators.engine.publish import Answer
-from operators.graph import Node, RuleError
-from operators.rows import Rows, micros
-from operators.window import Batch, Tick, Window
+from operators.engine.window import Batch, Tick, Window
+from operators.graph.nodes import Node, RuleError
 
 
 def batches(

@@ -6,9 +6,9 @@ from typing import Any
 
 from bytewax.operators import StatefulBatchLogic
 
+from operators.columns.rows import Rows, Spans, Text
 from operators.engine.patch import Barrier
-from operators.graph import RuleError
-from operators.rows import Rows, Spans, Text
+from operators.graph.nodes import RuleError
 
 FORMAT = 1
 """The version of what `freeze` makes."""

@@ -7,9 +7,9 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from operators.ordering import key_order
-from operators.rows import NEVER, OPEN, Array, Rows, Spans
-from operators.window import Tick
+from operators.columns.ordering import key_order
+from operators.columns.rows import NEVER, OPEN, Array, Rows, Spans
+from operators.engine.window import Tick
 
 T = TypeVar("T")
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from operators.columns.ordering import pack
+from operators.columns.rows import NEVER, Rows, Spans
 from operators.engine.logic import TickLogic, thaw
 from operators.engine.patch import Log, Patch
-from operators.ordering import pack
-from operators.rows import NEVER, Rows, Spans
-from operators.window import Tick
+from operators.engine.window import Tick
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.ordering import pack
-from operators.rows import OPEN, Spans, Text
+from operators.columns.ordering import pack
+from operators.columns.rows import OPEN, Spans, Text
 
 Relation = Literal["before", "meets", "overlaps", "starts", "during", "finishes", "equal"]
 Mode = Literal["source", "target", "union", "intersect", "complement", "complement_inv"]

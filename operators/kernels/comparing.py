@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.rows import Text
+from operators.columns.rows import Text
 
 _ROUNDING = 1e-12
 _TEXT_ORDER = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from operators.ordering import pack, run_starts
-from operators.rows import OPEN, Rows, Spans, Text
+from operators.columns.ordering import pack, run_starts
+from operators.columns.rows import OPEN, Rows, Spans, Text
 
 
 def pieces(initiations: Rows, terminations: Sequence[Rows]) -> Spans:

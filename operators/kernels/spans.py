@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.ordering import key_order, pack, ranges, run_starts
-from operators.rows import Ints, Rows, Spans, Text
+from operators.columns.ordering import key_order, pack, ranges, run_starts
+from operators.columns.rows import Ints, Rows, Spans, Text
 
 Decide = Callable[[Sequence[Ints]], Mapping[str, NDArray[np.bool_]]]
 

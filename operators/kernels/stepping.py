@@ -9,7 +9,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from operators.rows import OPEN
+from operators.columns.rows import OPEN
 
 Value = tuple[int, str]
 Guard = Callable[[int, Mapping[int, str]], bool]

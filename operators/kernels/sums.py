@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from operators.rows import Array, Ints
+from operators.columns.rows import Array, Ints
 
 _UNIT = 2.0**20
 _LARGEST = 2.0**32

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from operators.events import Events, expect_events
-from operators.expressions import col
-from operators.graph import Kernel, Key, RuleError, State, Stretch
-from operators.rows import Column, Rows, Text, micros
+from operators.columns.rows import Column, Rows, Text, micros
+from operators.graph.nodes import Kernel, Key, RuleError, State, Stretch
+from operators.rules.events import Events, expect_events
+from operators.rules.expressions import col
 from operators.worlds.detectors import Detector, DetectorError, Event, OneOf
 from operators.worlds.middleware import Worlds
 

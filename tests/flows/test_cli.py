@@ -12,7 +12,7 @@ from flows.dublin.report.recording import FINISHED, LIVE
 from flows.dublin.settings import load_settings
 from flows.dublin_flow import build_flow
 from liffey.errors import UserError
-from liffey.failures import Failure
+from liffey.runtime.failures import Failure
 from tests.flows.cities import run, summary, write_city
 from tests.flows.random_city import random_city
 

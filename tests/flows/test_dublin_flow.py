@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from flows.cli import main
-from liffey.job import Hooks
+from liffey.runtime.job import Hooks
 from tests.flows import cities
 from tests.flows.cities import answers, delayed, intervals, run, summary, table, write_city
 from tests.flows.paper_oracle import SECOND, recognise

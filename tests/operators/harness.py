@@ -4,9 +4,9 @@ import random
 
 import numpy as np
 
+from operators.columns.rows import OPEN, SECOND, Rows, Spans, Text, shown
 from operators.engine import local
-from operators.rows import OPEN, SECOND, Rows, Spans, Text, shown
-from operators.window import Window
+from operators.engine.window import Window
 
 
 def table(records):

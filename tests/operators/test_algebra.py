@@ -18,7 +18,7 @@ from operators import (
     start_of,
     terminated_at,
 )
-from operators.algebra import from_origin
+from operators.rules.algebra import from_origin
 from tests.operators.harness import assert_matches, intervals, latest
 from tests.operators.test_fluents import ENTITIES, naive, random_switches, switched
 

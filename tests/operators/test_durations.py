@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from operators.durations import close_gaps, end_of, lasting, start_of
+from operators.rules.durations import close_gaps, end_of, lasting, start_of
 from tests.operators.harness import assert_matches, intervals, latest
 from tests.operators.test_fluents import ENTITIES, naive, random_switches, switched
 

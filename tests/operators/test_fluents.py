@@ -4,10 +4,10 @@ from itertools import pairwise, product
 import pytest
 
 from operators import groups, interval_ops, noise
-from operators.events import consecutive, source
-from operators.expressions import col, when
 from operators.fluents import holds_at, holds_for, inertia, initiated_at, terminated_at
-from operators.graph import RuleError
+from operators.graph.nodes import RuleError
+from operators.rules.events import consecutive, source
+from operators.rules.expressions import col, when
 from tests.operators.harness import assert_matches, intervals, latest, run
 
 ENTITIES = ["a", "b", "c", "d"]

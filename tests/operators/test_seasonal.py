@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from operators.events import source
-from operators.expressions import col
+from operators.rules.events import source
+from operators.rules.expressions import col
 from operators.seasonal import usual
 from tests.operators.harness import answers, assert_matches
 from tests.operators.test_trailing import random_events

@@ -6,8 +6,8 @@ from types import ModuleType
 
 import liffey
 import operators
-from liffey.application import ApplicationSettings
-from liffey.settings import RunSettings
+from liffey.runtime.application import ApplicationSettings
+from liffey.runtime.settings import RunSettings
 
 DOCS = Path(__file__).parents[2] / "docs"
 

@@ -2,9 +2,9 @@ import random
 
 import pytest
 
-from operators.events import source
-from operators.expressions import col
-from operators.graph import RuleError
+from operators.graph.nodes import RuleError
+from operators.rules.events import source
+from operators.rules.expressions import col
 from operators.trailing import (
     Highest,
     Mean,

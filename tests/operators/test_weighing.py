@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from operators import noise
-from operators.events import source
-from operators.expressions import col
-from operators.rows import Rows
+from operators.columns.rows import Rows
+from operators.rules.events import source
+from operators.rules.expressions import col
 from tests.operators.harness import assert_matches, intervals, latest, run
 
 PRIOR = noise.Persistence(every=2, yes_lasts=12, no_lasts=30, lag=5, expiry=7)

@@ -18,7 +18,7 @@ import pytest
 
 import liffey
 from flows.cli import main
-from liffey.job import Hooks
+from liffey.runtime.job import Hooks
 from tests.flows.cities import answers, delayed, intervals, run, summary, write_city
 from tests.flows.random_city import random_city
 
@@ -68,7 +68,7 @@ def unowned(member):
     return member
 
 
-@patch("liffey.settings._anchor", lambda *arguments: None)
+@patch("liffey.runtime.settings._anchor", lambda *arguments: None)
 def store(target):
     """Paths stay relative, so that the archive works wherever it is unpacked."""
     folder = Path(tempfile.mkdtemp())

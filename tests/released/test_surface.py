@@ -12,7 +12,7 @@ from types import ModuleType
 from pydantic import BaseModel
 
 from flows.cli import _parser
-from liffey.settings import _model_in
+from liffey.runtime.settings import _model_in
 
 LIST = Path(__file__).with_name("surface.txt")
 MODULES = ["liffey", "operators", *(f"flows.{name}_flow" for name in ("dublin", "fleet", "soccer"))]

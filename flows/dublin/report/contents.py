@@ -9,11 +9,11 @@ from flows.dublin.report import rankings
 from flows.dublin.report.dropped import Dropped
 from flows.dublin.report.episodes import GAP
 from flows.dublin.report.findings import Findings
-from liffey.job import Summary
 from liffey.report.document import document
 from liffey.report.packing import packed
 from liffey.report.recent import NO_INTERVALS
-from operators.rows import SECOND
+from liffey.runtime.job import Summary
+from operators.columns.rows import SECOND
 
 _MOST_EPISODES = 20_000
 _SCRIPTS = (

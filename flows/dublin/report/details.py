@@ -5,11 +5,11 @@ So they are exact, revised and recovered as the others are.
 
 from collections.abc import Mapping
 
-from flows.dublin.city import City
-from flows.dublin.rules import Rules
-from flows.dublin.streams import Streams
+from flows.dublin.city.city import City
+from flows.dublin.rules.rule_set import Rules
+from flows.dublin.rules.streams import Streams
 from operators import Fluent, groups, holds_for, inertia, initiated_at
-from operators.graph import walk
+from operators.graph.nodes import walk
 
 BY_SENSORS, BY_BUSES = "scats_reported_congestion", "bus_reported_congestion"
 HEARD, PROBABILITY, ON_LINE = "report.heard", "report.probability", "report.on_line"

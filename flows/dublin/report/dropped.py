@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from liffey.report.tail import Tail
-from liffey.results.names import REJECTED
+from liffey.storage.names import REJECTED
 
 _COLUMNS = ("source", "line", "reason", "text")
 _MOST_REASONS, _LONGEST_TEXT = 100, 200

@@ -10,7 +10,7 @@ from flows.dublin.report.recording import EPISODE_POINTS, EPISODES
 from liffey.report.spans import END, LENGTH, START, chained, overlap, sliced, union
 from liffey.results.formats import TIME_FORMAT, csv_bytes
 from liffey.results.published import utc
-from operators.rows import SECOND
+from operators.columns.rows import SECOND
 
 NEEDED = ("congestion", BY_BUSES, BY_SENSORS, PROBABILITY)
 """The fluents that episodes are made of. They are wanted for the whole run."""

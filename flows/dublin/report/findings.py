@@ -10,7 +10,7 @@ import polars as pl
 import spatial
 from liffey.report.recent import NO_INTERVALS
 from liffey.report.spans import END, START
-from operators.rows import OPEN
+from operators.columns.rows import OPEN
 
 _PLACES = {"place": pl.String, "lon": pl.Float64, "lat": pl.Float64, "name": pl.String}
 

@@ -15,8 +15,8 @@ from liffey.report.document import json_text
 from liffey.report.recent import UPDATE_COLUMNS, Recent, timed
 from liffey.report.server import PageServer
 from liffey.report.tail import Tail
-from liffey.results.names import DETAILS, SUMMARY, UPDATES
-from operators.rows import NEVER, OPEN
+from liffey.storage.names import DETAILS, SUMMARY, UPDATES
+from operators.columns.rows import NEVER, OPEN
 
 MOST_INTERVALS = 200_000
 """Fewer than a finished page holds, because all are sent again at each query time."""

@@ -7,7 +7,7 @@ import polars as pl
 from flows.dublin.report.details import DISCARDED_READINGS, DISCARDED_REPORTS, ON_LINE
 from flows.dublin.report.findings import Findings
 from liffey.report.spans import END, LENGTH, START, overlap, sliced, union
-from operators.rows import SECOND
+from operators.columns.rows import SECOND
 
 _MOST_ROWS, _MOST_BLAMED = 2000, 6
 _HOUR = 3600 * SECOND

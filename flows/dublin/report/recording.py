@@ -10,17 +10,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from flows.dublin.city import City
+from flows.dublin.city.city import City
 from flows.dublin.report.details import details
 from flows.dublin.report.tracks import Tracks
-from flows.dublin.rules import Rules
-from flows.dublin.streams import Streams
+from flows.dublin.rules.rule_set import Rules
+from flows.dublin.rules.streams import Streams
 from liffey.clock.inputs import Files, Input
-from liffey.connectors.schema import Block
 from liffey.errors import UserError
-from liffey.job import Hooks, Summary
-from liffey.results.partial import write_whole
+from liffey.formats.schema import Block
 from liffey.results.reading import versioned
+from liffey.runtime.job import Hooks, Summary
+from liffey.storage.partial import write_whole
 from operators import Fluent
 
 FORMAT = 1

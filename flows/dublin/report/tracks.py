@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from flows.dublin.city import City
+from flows.dublin.city.city import City
 from liffey.report.packing import numbers, rising
-from operators.ordering import run_starts
-from operators.rows import Array, Ints
+from operators.columns.ordering import run_starts
+from operators.columns.rows import Array, Ints
 
 FINEST = 22
 """The world is 2 ** level Web Mercator cells wide: at this level under 10 m each."""

@@ -11,13 +11,13 @@ from flows.dublin.report.dropped import Dropped
 from flows.dublin.report.findings import Findings
 from flows.dublin.report.recording import FINISHED, PAGE, load
 from liffey.errors import UserError
-from liffey.job import Summary
 from liffey.report.document import json_text
 from liffey.report.recent import NO_INTERVALS, Recent, intervals_in
-from liffey.results.names import DETAILS, INTERVALS, SUMMARY
-from liffey.results.partial import write_whole
 from liffey.results.reading import damaged, microseconds, read
-from operators.rows import NEVER
+from liffey.runtime.job import Summary
+from liffey.storage.names import DETAILS, INTERVALS, SUMMARY
+from liffey.storage.partial import write_whole
+from operators.columns.rows import NEVER
 
 MOST_INTERVALS = 1_000_000
 _NEEDED = {"first_time", "last_time", *COUNTS}

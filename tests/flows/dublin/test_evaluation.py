@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from flows.dublin.evaluation import Span, Truth, brier
+from flows.dublin.simulation.evaluation import Span, Truth, brier
 
 TRUTH = Truth(
     [Span("a", 60, 300), Span("b", 0, 120)],

@@ -12,10 +12,10 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 from liffey.clock import clock, partitions
 from liffey.clock.clock import Clock
 from liffey.clock.inputs import Files, detached
-from liffey.connectors.schema import LINE
-from liffey.settings import RunSettings
+from liffey.formats.schema import LINE
+from liffey.runtime.settings import RunSettings
+from operators.columns.rows import OPEN, SECOND
 from operators.engine.logic import freeze, thaw
-from operators.rows import OPEN, SECOND
 
 START, DAY, MONTH = 1_700_000_400, 86_400, 30 * 86_400
 YEAR_1970, YEAR_2106 = -START + 5, 2**32 - START

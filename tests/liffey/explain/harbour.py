@@ -34,7 +34,7 @@ from operators import (
     together,
     when,
 )
-from operators.graph import Kernel
+from operators.graph.nodes import Kernel
 from operators.seasonal import usual
 from operators.trailing import Mean, dated_back, sample, trailing
 

@@ -7,7 +7,7 @@ from liffey.errors import UserError
 from liffey.report.recent import COLUMNS, UPDATE_COLUMNS, Recent, intervals_in
 from liffey.report.tail import Tail
 from liffey.results.formats import csv_bytes, jsonl_bytes
-from operators.rows import OPEN
+from operators.columns.rows import OPEN
 
 TEXTS = ["plain", 'a "quote"\nand\n\nlines', "=1+1", "'=x", "é,ß", "007"]
 

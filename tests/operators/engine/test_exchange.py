@@ -7,8 +7,8 @@ from bytewax.dataflow import Dataflow
 from bytewax.outputs import DynamicSink, StatelessSinkPartition
 from bytewax.testing import TestingSource, cluster_main
 
+from operators.columns.rows import SEPARATOR, Text
 from operators.engine.exchange import MOST_SHARDS, Router
-from operators.rows import SEPARATOR, Text
 
 WORKERS = [2, 3, 5, 7, 8]
 

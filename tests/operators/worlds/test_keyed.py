@@ -9,12 +9,12 @@ from bytewax import testing
 from bytewax.dataflow import Dataflow
 from bytewax.recovery import RecoveryConfig, init_db_dir
 
+from operators.columns.rows import SECOND
 from operators.engine import local
 from operators.engine.dataflow import attach
-from operators.events import source
-from operators.graph import RuleError
-from operators.rows import SECOND
-from operators.window import Window
+from operators.engine.window import Window
+from operators.graph.nodes import RuleError
+from operators.rules.events import source
 from operators.worlds import Event, Worlds, possible_worlds
 from tests.operators import harness
 from tests.operators.worlds.oracle import random_hierarchy

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from flows.cli import main
-from flows.dublin.city import City
+from flows.dublin.city.city import City
 from flows.dublin.report import writing
 from flows.dublin.report.dropped import Dropped
 from flows.dublin.report.episodes import episodes
@@ -16,7 +16,7 @@ from flows.dublin.report.tracks import FINEST, Tracks
 from flows.dublin.settings import load_settings
 from liffey.report.recent import COLUMNS
 from liffey.results.reading import read
-from operators.rows import NEVER
+from operators.columns.rows import NEVER
 from tests.flows.cities import run, table
 from tests.flows.dublin.report.town import LIAR, MARKUP, at, contents, run_town, write_town
 

@@ -1,0 +1,1 @@
+"""A city's tables and fixed facts."""

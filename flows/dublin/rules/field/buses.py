@@ -1,0 +1,123 @@
+"""How each bus moves, whether it is in service, and how it keeps time."""
+
+import numpy as np
+
+from flows.dublin.rules.field.settings import DAY, FieldSettings
+from flows.dublin.settings import Thresholds
+from operators import (
+    Events,
+    Fluent,
+    apply,
+    col,
+    consecutive,
+    groups,
+    holds_at,
+    holds_for,
+    inertia,
+    initiated_at,
+    restrict,
+    terminated_at,
+    when,
+)
+from operators.columns.rows import Array
+from operators.trailing import Highest, Total, trailing
+from spatial.sphere import METRES_PER_DEGREE
+
+_FIELDS = ("lon", "lat", "line", "pattern", "direction", "delay", "congestion", "at_stop")
+
+HAS_PATTERN = ~col("pattern").is_missing()
+NEW_JOURNEY = col("new_journey") == 1
+JUMPED = col("jumped") == 1
+SLOW, CREEPING, LOSING = col("slow") == 1, col("creeping") == 1, col("losing") == 1
+# A slow bus whose delay does not grow is waiting by the timetable.
+HELD = SLOW & (LOSING | col("delay").is_missing())
+# Dublin's feed, like others, shows a delay of exactly 0 until a journey starts.
+WAITING = SLOW & (col("delay") == 0)
+
+
+def movement(buses: Events, at: FieldSettings) -> Events:
+    """Each report with the leg that it ends, and the bus's `pace` over the last two minutes."""
+    legs = consecutive("moves", buses, *_FIELDS, gap=(1e-6, 1.5 * at.pace_span), keep_lone=True)
+    east = apply(_east, col("lon") - col("previous_lon"), col("lat"))
+    legs = legs.assign(east=east, north=(col("lat") - col("previous_lat")) * METRES_PER_DEGREE)
+    legs = legs.assign(metres=apply(_length, col("east"), col("north")))
+    jumped = (col("metres") >= at.jump_metres) & (col("metres") >= at.jump_speed * col("gap"))
+    pattern_changed = col("pattern").otherwise("none") != col("previous_pattern").otherwise("none")
+    turned = (col("line") != col("previous_line")) | (col("direction") != col("previous_direction"))
+    legs = legs.assign(
+        jumped=when(jumped, 1, 0),
+        new_journey=when((col("gap") > 0) & pattern_changed | turned, 1, 0),
+        lost=col("delay") - col("previous_delay"),
+    )
+    recent = trailing(
+        "pace",
+        legs,
+        at.pace_span,
+        seconds=Total(col("gap")),
+        all_east=Total(col("east")),
+        all_north=Total(col("north")),
+        longest_leg=Highest(col("metres")),
+        all_lost=Total(col("lost")),
+        breaks=Total(JUMPED | NEW_JOURNEY),
+    )
+    # The straight line, since the length of the path would add up the GPS's jitter.
+    gained, seconds = apply(_length, col("all_east"), col("all_north")), col("seconds")
+    unbroken = (seconds >= 0.75 * at.pace_span) & (col("breaks") == 0)
+    recent = recent.assign(gained=gained, pace=when(unbroken, gained / seconds, float("nan")))
+    slow = col("pace") < at.slow_speed
+    in_steps = (col("gained") >= at.creep) & (col("longest_leg") <= 0.7 * col("gained"))
+    return recent.assign(
+        slow=when(slow, 1, 0),
+        creeping=when(slow & in_steps, 1, 0),
+        losing=when(col("all_lost") >= at.losing * seconds, 1, 0),
+    )
+
+
+def off_duty(moves: Events, at: Thresholds) -> Fluent:
+    """A bus names no pattern, in a feed that does name them."""
+    # One report a journey is enough to show that, and far cheaper than all.
+    starts = moves.where(HAS_PATTERN & (NEW_JOURNEY | col("gap").is_missing()), "journey starts")
+    feed = inertia("feed_has_patterns", initiated_at(of_feed(starts)), deadline=DAY)
+    unnamed = of_feed(moves.where(~HAS_PATTERN, "reports with no pattern"))
+    return inertia(
+        "off_duty",
+        initiated_at(unnamed.where(holds_at(feed))),
+        terminated_at(moves, HAS_PATTERN),
+        per="bus",
+        deadline=at.line_deadline,
+    )
+
+
+def punctuality(moves: Events, off_duty: Fluent, at: Thresholds) -> Fluent:
+    """Each report of a bus in service is early, punctual or late."""
+    delay = col("delay")
+    by_delay = inertia(
+        "delay",
+        initiated_at(moves, delay < at.early, "early"),
+        initiated_at(moves, (delay >= at.early) & (delay < at.late), "punctual"),
+        initiated_at(moves, delay >= at.late, "late"),
+        terminated_at(moves, WAITING),
+        deadline=at.line_deadline,
+    )
+    return restrict("punctuality", by_delay, ~off_duty)
+
+
+def line_punctuality(moves: Events, punctuality: Fluent, at: Thresholds) -> Fluent:
+    """Enough are punctual of a line's buses whose delay is known."""
+    on_line = inertia("on_line", initiated_at(moves, value=col("line")), deadline=at.line_deadline)
+    running = groups.count(punctuality, "line", among=on_line)
+    enough = groups.count(punctuality["punctual"], "line", among=on_line) >= at.line_share * running
+    return holds_for("line_punctuality", punctual=(running > 0) & enough, non_punctual=~enough)
+
+
+def of_feed(events: Events) -> Events:
+    return events.assign(feed="buses").by("feed")
+
+
+def _east(degrees: Array, lat: Array) -> Array:
+    degrees = np.where(np.abs(degrees) > 180, degrees - np.copysign(360, degrees), degrees)
+    return np.asarray(degrees * METRES_PER_DEGREE * np.cos(np.radians(lat)))
+
+
+def _length(east: Array, north: Array) -> Array:
+    return np.asarray(np.sqrt(east * east + north * north))

@@ -1,0 +1,48 @@
+"""The city's two streams of events, as every rule set gets them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from flows.dublin.city.city import City
+from operators import Events, Fluent, col, holds_for, source
+
+
+@dataclass(frozen=True)
+class Streams:
+    present: frozenset[str]
+    """The names of the streams that the run has. An absent one has no events."""
+    readings: Events
+    buses: Events
+    by_sensor: Events
+    """Each bus report, once for each close `sensor`."""
+    by_place: Events
+    """Each bus report, once for each close `place`."""
+    distrusted: Fluent | None = None
+    """Per sensor, while the user's own noise rules leave its readings out."""
+
+    def doubted(self, noisy: Fluent | None) -> Fluent | None:
+        """Return when a sensor is `noisy` or distrusted: its levels outlast its readings."""
+        if noisy is None or self.distrusted is None:
+            return self.distrusted if noisy is None else noisy
+        return holds_for("doubted sensor", noisy | self.distrusted)
+
+
+def streams_of(city: City, present: Iterable[str]) -> Streams:
+    minutes = city.settings.period / 60
+    given = source("readings", per="sensor", flow=float, count=float, occupancy=float)
+    buses = source(
+        "buses",
+        per="bus",
+        **dict.fromkeys(("line", "pattern", "operator", "direction"), str),
+        **dict.fromkeys(("lon", "lat", "delay", "congestion", "at_stop"), float),
+    )
+    return Streams(
+        present=frozenset(present),
+        readings=given.assign(
+            flow=col("flow").otherwise(col("count") / minutes),
+            count=col("count").otherwise(col("flow") * minutes),
+        ),
+        buses=buses,
+        by_sensor=buses.relate("buses by a sensor", "sensor", city.close_sensors, "lon", "lat"),
+        by_place=buses.relate("buses by a place", "place", city.close_places, "lon", "lat"),
+    )

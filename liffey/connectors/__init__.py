@@ -1,1 +1,0 @@
-"""Sources, sinks and formats."""

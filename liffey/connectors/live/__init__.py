@@ -1,6 +1,0 @@
-"""Live sources: a followed file or folder, standard input, a URL, Kafka, or the user's own."""
-
-from liffey.connectors.live.opening import adapt, open_live
-from liffey.connectors.live.settings import StreamSettings
-
-__all__ = ["StreamSettings", "adapt", "open_live"]

@@ -1,0 +1,1 @@
+"""From bytes to rows: delimited text, JSON, Parquet, workbooks, GTFS and SIRI."""

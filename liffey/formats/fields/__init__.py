@@ -1,0 +1,1 @@
+"""Typing and checking values: ids, numbers, flags and times."""

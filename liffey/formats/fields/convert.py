@@ -1,0 +1,265 @@
+"""Typing and checking raw rows. Every record ends up in a block's rows or among its rejected."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from threading import RLock
+
+import polars as pl
+
+from liffey.errors import UserError
+from liffey.formats.fields.conventions import Habits, learn
+from liffey.formats.fields.dates import both_readings, shows_day_first
+from liffey.formats.fields.repeated_hour import second_pass
+from liffey.formats.fields.times import EXCEL_1970, EXCEL_DAYS, SECOND, Instants, TimeReader
+from liffey.formats.fields.values import (
+    AMBIGUOUS,
+    Parsed,
+    blank,
+    first_of,
+    grouped_by_point,
+    parse_flags,
+    parse_ids,
+    parse_numbers,
+    where,
+)
+from liffey.formats.layouts import scats
+from liffey.formats.layouts.headers import QUARTERS, Headers, describe
+from liffey.formats.layouts.raw import Raw, from_frame
+from liffey.formats.layouts.records import from_records
+from liffey.formats.schema import LINE, Block, Column, Schema
+from liffey.formats.settings import TableSettings
+
+_MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0+)?)?$"
+_CLOCK = r"^\s*\d\d?:\d\d"
+
+
+class Converter:
+    """Turns one source's raw values into blocks, and keeps its guesses from call to call."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        settings: TableSettings,
+        timezone: str = "UTC",
+        wanted: Collection[str] | None = None,
+    ) -> None:
+        self.schema, self.settings = schema, settings
+        # Only names can be passed over: any other column may make a row unusable.
+        names = [c for c in schema.columns if c.kind in ("id", "text") and wanted is not None]
+        self._names = {
+            c.name: pl.Categorical() if c.needed or c.name in (wanted or ()) else pl.Null()
+            for c in names
+        }
+        self.headers = Headers(schema, settings)
+        self.habits: Habits | None = None
+        self.reread: Callable[[], Iterable[Raw]] | None = None
+        """Gives the whole source again, where it is a file."""
+        self.find_day_first: Callable[[], bool | None] = lambda: None
+        """Looks through all of the table's files for a date that shows the order."""
+        self._day_first = settings.day_first
+        self._notes: dict[str, str] = {}
+        self._times = TimeReader(settings, timezone, self._notes)
+        self._passes: dict[str, pl.DataFrame] = {}
+        self._lock = RLock()
+
+    @property
+    def types(self) -> Mapping[str, pl.DataType]:
+        """The types that a parser may give to columns itself."""
+        return {**self.habits.types, **self._names} if self.habits else {}
+
+    def frame(self, raw: pl.DataFrame, source: str, first_line: int = 1) -> Block:
+        """Convert columns of text or typed values. A `LINE` column, if any, numbers the rows."""
+        headers = [name for name in raw.columns if name != LINE]
+        fields = self.headers.require(headers, source)
+        return self.convert(from_frame(raw, fields, first_line, describe(fields, headers)), source)
+
+    def records(
+        self, records: Sequence[Mapping[str, object]], source: str, first_line: int = 1
+    ) -> Block:
+        """Convert dicts. Nested ones are flattened, and one that lacks a needed key is rejected."""
+        numbered = list(enumerate(records, first_line))
+        return self.convert(from_records(numbered, self.headers, source), source)
+
+    def convert(self, raw: Raw, source: str) -> Block:
+        raw = _prepared(raw, source)
+        frame = raw.frame
+        if self.habits is None and len(frame):
+            self.habits = learn(raw, self.schema, self.settings, source)
+        rows = [frame[LINE]]
+        reasons: list[pl.Series | None] = []
+        for column in self.schema.columns:
+            if column.name not in frame or self._names.get(column.name) == pl.Null:
+                continue
+            values, problem = self._column(column, raw, source)
+            rows.append(values.alias(column.name))
+            if problem is not None:
+                shown = frame[column.name].cast(pl.String).str.slice(0, 40).str.strip_suffix(".0")
+                reasons.append(f'{column.name} "' + shown + '" ' + problem)
+            if column.needed and values.has_nulls():
+                reasons.append(where(values.is_null(), f"no {column.name}"))
+        table, rejected = pl.DataFrame(rows), raw.rejected
+        reason = first_of(*reasons, *self._row_problems(table))
+        if reason is not None:
+            bad = reason.is_not_null()
+            lines = table[LINE].filter(bad)
+            texts = _texts(raw, bad)
+            found = pl.DataFrame({"line": lines, "reason": reason.filter(bad), "text": texts})
+            rejected = pl.concat([rejected, found]).sort("line", maintain_order=True)
+            table = table.filter(~bad)
+        notes = {**raw.notes, **(self.habits.notes if self.habits else {}), **self._notes.copy()}
+        return Block(source, table, rejected, raw.text, notes)
+
+    def _row_problems(self, table: pl.DataFrame) -> Iterable[pl.Series | None]:
+        if "lon" in table and "lat" in table:
+            unset = (table["lon"] == 0) & (table["lat"] == 0)
+            yield where(unset, "position 0,0 stands for no position")
+        numbers = [c.name for c in self.schema.columns if c.kind == "number" and c.name in table]
+        if self.schema.one_of and all(table[name].has_nulls() for name in numbers):
+            empty = table.select(
+                pl.all_horizontal(
+                    pl.col(LINE).is_not_null(), *(pl.col(n).is_null() for n in numbers)
+                )
+            )
+            yield where(empty.to_series(), f"no {' or '.join(self.schema.one_of)}")
+
+    def _column(self, column: Column, raw: Raw, source: str) -> Parsed:
+        values, habits = raw.frame[column.name], self.habits or Habits()
+        if column.kind in ("id", "text"):
+            pointed = column.name in habits.pointed_ids
+            return parse_ids(values, pointed, coded=column.name in self._names), None
+        if column.kind == "flag":
+            return parse_flags(values)
+        if column.kind == "time":
+            return self._time(column, raw, source)
+        small = column.high is not None and column.high < 1000
+        numbers, problem = parse_numbers(values, habits.marks.get(column.name), small)
+        if column.name in habits.whole:
+            problem = first_of(grouped_by_point(values), problem)
+        if problem is not None and (unclear := (problem == AMBIGUOUS).arg_true()).len():
+            raise UserError(
+                f"{source}, line {raw.frame[LINE][unclear[0]]}: {values[unclear[0]]} {AMBIGUOUS}. "
+                f'Set decimal = "," or "." in [{self.schema.name}].'
+            )
+        if self.settings.missing:
+            numbers = blank(numbers, numbers.is_in(list(self.settings.missing)))
+        if column.name in raw.fields and (scale := raw.fields[column.name].scale) != 1:
+            numbers = numbers * scale
+        problem = first_of(problem, *_out_of_range(column, numbers))
+        if column.kind == "seconds":
+            problem = first_of(problem, where(numbers.abs() > 1e12, "is too large for seconds"))
+            numbers = (numbers * SECOND).round().cast(pl.Int64, strict=False)
+        return numbers, problem
+
+    def _instants(self, name: str, raw: Raw, source: str) -> Instants:
+        field = raw.fields.get(name)
+        utc, ends = (field.is_utc, field.ends_period) if field else (False, False)
+        return self._times.read(raw.frame[name], partial(self._order, name, raw, source), utc, ends)
+
+    def _time(self, column: Column, raw: Raw, source: str) -> Parsed:
+        times = self._instants(column.name, raw, source)
+        if times.first is times.second or not (twice := times.first != times.second).any():
+            return times.first, times.problem
+        passes = self._repeated_hour(column.name, source)
+        second = raw.frame.select(LINE).join(passes, on=LINE, how="left", maintain_order="left")[
+            "second"
+        ]
+        unclear = where(
+            twice & second.is_null(),
+            "is in the hour that repeats when clocks go back, and the order of rows does not "
+            "show which; write times with an offset",
+        )
+        return times.second.zip_with(second.fill_null(False), times.first), first_of(
+            times.problem, unclear
+        )
+
+    def _repeated_hour(self, name: str, source: str) -> pl.DataFrame:
+        """Look at the whole file, so that the answer does not depend on where blocks end."""
+        entity = next((c.name for c in self.schema.columns if c.kind == "id" and c.needed), None)
+        with self._lock:
+            if name not in self._passes:
+                parts = [
+                    pl.DataFrame(schema={LINE: pl.Int64, "entity": pl.String, "time": pl.Int64})
+                ]
+                for raw in self.reread() if self.reread else ():
+                    if QUARTERS[0] in raw.fields:
+                        break
+                    raw = _prepared(raw, source)
+                    if name in raw.frame:
+                        times = self._instants(name, raw, source)
+                        who = parse_ids(raw.frame[entity]) if entity else pl.lit("")
+                        part = raw.frame.select(LINE, entity=who, time=times.first)
+                        parts.append(part.filter(times.first != times.second))
+                self._passes[name] = second_pass(pl.concat(parts))
+                self._notes["repeated hour"] = "its two passes are told apart by the order of rows"
+            return self._passes[name]
+
+    def _order(self, name: str, raw: Raw, source: str, text: str) -> bool:
+        """Say whether the day comes first, the first time that a date leaves it open."""
+        if self._day_first is None:
+            with self._lock:
+                found = self.find_day_first()
+                found = day_first_in(raw.frame.select(name)) if found is None else found
+            if found is None:
+                here = raw.frame[name].str.contains(text.split()[0].rstrip(","), literal=True)
+                line = raw.frame[LINE][here.arg_max() or 0]
+                raise UserError(
+                    f"{source}, line {line}: {both_readings(text)}. "
+                    f"Set day_first in [{self.schema.name}]."
+                )
+            self._day_first = found
+            self._notes["day_first"] = f"dates have the {'day' if found else 'month'} first"
+        return self._day_first
+
+
+def day_first_in(frame: pl.DataFrame) -> bool | None:
+    """Return the order shown by the first date that has a day above 12."""
+    for name in ("time", "date", "arrival"):
+        if frame.schema.get(name) == pl.String:
+            for text in frame[name].str.slice(0, 12).drop_nulls().unique(maintain_order=True):
+                if (found := shows_day_first(text)) is not None:
+                    return found
+    return None
+
+
+def _prepared(raw: Raw, source: str) -> Raw:
+    """Make the schema's columns from their parts: site and detector, date and time of day."""
+    for name, dtype in raw.frame.schema.items():
+        if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+            raise UserError(f"{source}: {name} holds {dtype}, not plain values. Convert it first.")
+    raw = scats.reshape(raw)
+    frame = raw.frame
+    if "date" in frame and "time" in frame and frame["time"].dtype in (pl.String, pl.Time):
+        # A workbook keeps a time of day as a time on its day zero.
+        clock = pl.col("time").cast(pl.String).str.replace(r"^1899-12-3[01] ", "")
+        day = pl.col("date").cast(pl.String).str.strip_chars().str.replace(_MIDNIGHT, "")
+        serial = day.str.strip_suffix(".0").cast(pl.Int32, strict=False)
+        day = (
+            pl.when(serial.is_between(*EXCEL_DAYS))
+            .then((serial.clip(*EXCEL_DAYS) - EXCEL_1970).cast(pl.Date).cast(pl.String))
+            .otherwise(day)
+        )
+        joined = pl.when(clock.str.contains(_CLOCK)).then(day + " " + clock).otherwise(clock)
+        frame = frame.with_columns(time=joined)
+    return replace(raw, frame=frame)
+
+
+def _texts(raw: Raw, bad: pl.Series) -> pl.Series:
+    rows = raw.frame.filter(bad)
+    if QUARTERS[0] in raw.fields:
+        # The line has 96 readings, and only this one is meant.
+        parts = pl.col("sensor", "time", "count").fill_null("")
+        return rows.select(pl.concat_str(parts, separator=",")).to_series()
+    return pl.Series(raw.text(rows[LINE].to_list()), dtype=pl.String)
+
+
+def _out_of_range(column: Column, numbers: pl.Series) -> Iterable[pl.Series | None]:
+    hint = ""
+    if column.name in ("lon", "lat"):
+        hint = "; lon and lat must be degrees, and if they are swapped set swap_lon_lat"
+    elif column.low == 0:
+        hint = "; it may be an error code"
+    if column.low is not None:
+        yield where(numbers < column.low, f"is below {column.low:g}{hint}")
+    if column.high is not None:
+        yield where(numbers > column.high, f"is above {column.high:g}{hint}")

@@ -1,0 +1,1 @@
+"""Splitting a file into rows and named columns, not yet typed."""

@@ -1,0 +1,154 @@
+"""Reading a table's files as blocks, in file order and bounded memory."""
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from functools import cache, partial
+
+import polars as pl
+
+from liffey.errors import UserError
+from liffey.formats.fields.convert import Converter, day_first_in
+from liffey.formats.layouts.headers import Headers
+from liffey.formats.layouts.raw import Job, Raw
+from liffey.formats.opening import text
+from liffey.formats.opening.detection import feed, feed_of, table_format
+from liffey.formats.opening.files import Source, list_files, source_names, sources_of
+from liffey.formats.schema import LINE, Block, Schema
+from liffey.formats.settings import TableSettings
+from liffey.formats.tables.jobs import jobs_of, line_parser
+from liffey.formats.tables.tally import mostly_usable
+
+_Task = Callable[[], Block]
+
+
+def read_blocks(
+    settings: TableSettings,
+    schema: Schema,
+    timezone: str = "UTC",
+    threads: int = 1,
+    wanted: Collection[str] | None = None,
+) -> Iterator[Block]:
+    """Yield every row of the table's files. Each file's first block is small.
+
+    An empty file gives no block. `threads` blocks are parsed at once. Naming the `wanted` columns
+    is quicker, and rejects the same rows: other optional ids and texts may then be left out, and
+    the rest may be Categorical.
+    """
+    if name := feed_of(settings):
+        yield from feed(name).read(list_files(settings), settings, schema, timezone)
+        return
+    tasks = _tasks(sources_of(settings), settings, schema, timezone, wanted)
+    yield from mostly_usable(_in_order(tasks, threads), schema, settings)
+
+
+def read_table(settings: TableSettings, schema: Schema, timezone: str = "UTC") -> Block:
+    """Return a whole static table, with rows that repeat exactly left out."""
+    parts: list[pl.DataFrame] = []
+    rejected: list[tuple[str, pl.DataFrame]] = []
+    texts: dict[int, str] = {}
+    notes: dict[str, str] = {}
+    # Readings that give each sensor's position serve as this table, so only new rows are kept.
+    for block in read_blocks(settings, schema, timezone):
+        parts.append(_distinct(block.rows))
+        lines = parts[-1][LINE].to_list()
+        texts = dict(zip(lines, block.text(lines), strict=True)) | texts
+        rejected.append((block.source, block.rejected))
+        notes |= block.notes
+    if not parts:
+        name = source_names(list_files(settings))[0]
+        raise UserError(f"{name}: the file is empty. Fill it, or remove [{schema.name}].")
+    first = rejected[0][0]
+    unusable = pl.concat(
+        rows if source == first else rows.with_columns(reason=f"in {source}: " + pl.col("reason"))
+        for source, rows in rejected
+    )
+    rows = _distinct(pl.concat(parts, how="diagonal"))
+    if len(unusable) and not len(rows):
+        line, reason, _ = unusable.row(0)
+        raise UserError(f"{first}, line {line}: {reason}. No row of [{schema.name}] is usable.")
+    return Block(first, rows, unusable, lambda lines: [texts[line] for line in lines], notes)
+
+
+def _distinct(rows: pl.DataFrame) -> pl.DataFrame:
+    values = [name for name in rows.columns if name != LINE]
+    return rows.unique(values, keep="first", maintain_order=True)
+
+
+def _tasks(
+    sources: list[Source],
+    settings: TableSettings,
+    schema: Schema,
+    timezone: str,
+    wanted: Collection[str] | None,
+) -> Iterator[Block | _Task]:
+    headers = Headers(schema, settings)
+
+    def reread(source: Source) -> Iterator[Raw]:
+        return (job({}) for job in jobs_of(source, headers, settings))
+
+    @cache
+    def find_day_first() -> bool | None:
+        shown = (day_first_in(raw.frame) for source in sources for raw in reread(source))
+        return next((found for found in shown if found is not None), None)
+
+    for source in sources:
+        converter = Converter(schema, settings, timezone, wanted)
+        converter.reread, converter.find_day_first = partial(reread, source), find_day_first
+        for job in jobs_of(source, headers, settings):
+            task = partial(_convert, converter, job, source.name)
+            # The first rows settle the guesses that the others are read by.
+            yield task if converter.habits else task()
+
+
+def _convert(converter: Converter, job: Job, source: str) -> Block:
+    raw = job(converter.types)
+    if "geometry" not in raw.frame:
+        return converter.convert(raw, source)
+    block = converter.convert(replace(raw, frame=raw.frame.drop("geometry")), source)
+    shapes = raw.frame.select(LINE, "geometry")
+    return replace(block, rows=block.rows.join(shapes, on=LINE, how="left", maintain_order="left"))
+
+
+def _in_order(tasks: Iterator[Block | _Task], threads: int) -> Iterator[Block]:
+    if threads <= 1:
+        yield from (task if isinstance(task, Block) else task() for task in tasks)
+        return
+    pending: deque[Block | Future[Block]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for task in tasks:
+            pending.append(task if isinstance(task, Block) else pool.submit(task))
+            while pending and (isinstance(pending[0], Block) or len(pending) > threads):
+                done = pending.popleft()
+                yield done if isinstance(done, Block) else done.result()
+        yield from (done if isinstance(done, Block) else done.result() for done in pending)
+
+
+class LineParser:
+    """Parses further lines of a CSV or JSON Lines file that is growing, given its first lines."""
+
+    def __init__(
+        self,
+        head: bytes,
+        source: str,
+        schema: Schema,
+        settings: TableSettings,
+        timezone: str = "UTC",
+    ) -> None:
+        self._source, self._encoding = source, text.encoding_of(head, settings.encoding)
+        self._converter = Converter(schema, settings, timezone)
+        chunk = self._chunk(head, 1)
+        name = table_format(source, head, settings)
+        self._parser = line_parser(name, chunk, source, self._converter.headers, settings)
+        self._converter.convert(self._parser.parse(chunk, {}), source)
+
+    def parse(self, data: bytes, first_line: int) -> Block:
+        """Parse whole lines, of which the first is `first_line`. The header is left out."""
+        job = partial(self._parser.parse, self._chunk(data, first_line))
+        return _convert(self._converter, job, self._source)
+
+    def _chunk(self, data: bytes, first_line: int) -> text.Chunk:
+        if self._encoding != "utf-8":
+            data = text.decode(data, self._encoding).encode()
+        return text.make_chunk(data, first_line, self._source)

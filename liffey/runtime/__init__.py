@@ -1,0 +1,1 @@
+"""Running an application: its settings, workers, recovery and metrics."""

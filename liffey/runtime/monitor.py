@@ -1,0 +1,104 @@
+"""How a run is going, in the log and as Prometheus metrics."""
+
+import logging
+import time
+from typing import Any, Self
+
+from liffey.errors import UserError
+from liffey.results.outcome import Outcome
+from liffey.results.published import Times, as_reported
+from liffey.results.totals import Totals
+from operators.columns.rows import NEVER, SECOND
+
+log = logging.getLogger("liffey")
+
+_QUIET_FOR, _LOG_EVERY = 3, 10
+_METRICS = {
+    "rows_read_total": "Rows read by this process, some of which wait for their query time.",
+    "rows_used_total": "Rows that counted.",
+    "rows_late_total": "Rows that came after their window.",
+    "rows_rejected_total": "Rows that were unusable.",
+    "intervals_total": "Final intervals.",
+    "state_bytes": "About how much state the rules keep.",
+    "lag_seconds": "The wall clock less the time of the latest counted row.",
+    "query_seconds": "How long the latest tick took, from the clock to the folder.",
+    "idle_sources": "Live partitions that are silent and no longer waited for.",
+}
+
+
+class Monitor:
+    def __init__(self, port: int | None, times: Times) -> None:
+        self.port, self.times = port, times
+        self._server: Any = None
+        self._values: dict[str, float] = dict.fromkeys(_METRICS, 0)
+        self._until, self._live = NEVER, False
+        self._next_line = time.monotonic() + _QUIET_FOR
+
+    def read(self, rows: int) -> None:
+        self._values["rows_read_total"] += rows
+
+    def answered(self, totals: Totals, outcome: Outcome) -> None:
+        self._until, self._live = totals.until, outcome.reading.batch.tick.query is not None
+        self._values |= {
+            "rows_used_total": sum(totals.used.values()),
+            "rows_late_total": totals.late,
+            "rows_rejected_total": totals.rejected,
+            "intervals_total": totals.intervals,
+            "state_bytes": outcome.state_bytes,
+            "query_seconds": time.monotonic() - outcome.reading.sent,
+            "idle_sources": len(outcome.reading.idle),
+        }
+
+    def values(self) -> dict[str, float]:
+        lag = time.time() - self._until / SECOND if self._until > NEVER else float("nan")
+        return self._values | {"lag_seconds": lag}
+
+    def log(self) -> None:
+        """Write a line of progress, if one is due."""
+        if time.monotonic() < self._next_line:
+            return
+        self._next_line = time.monotonic() + (_LOG_EVERY if self._live else _QUIET_FOR)
+        values = self.values()
+        line = "{rows_read_total:,.0f} rows read".format(**values)
+        if self._until > NEVER:
+            at = as_reported(self._until, self.times)
+            line += ", {rows_used_total:,.0f} used, {rows_late_total:,.0f} late".format(**values)
+            line += f", {values['rows_rejected_total']:,.0f} rejected; at {at}"
+            if self._live and isinstance(at, str):
+                line += f", lag {_age(values['lag_seconds'])}"
+            line += f"; state {values['state_bytes'] / 1e6:.1f} MB"
+        log.info("%s", line)
+
+    def collect(self) -> list[Any]:
+        from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+
+        return [
+            (CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily)(
+                f"liffey_{name}", _METRICS[name], value
+            )
+            for name, value in self.values().items()
+        ]
+
+    def __enter__(self) -> Self:
+        if self.port:
+            from prometheus_client import CollectorRegistry, start_http_server
+
+            registry = CollectorRegistry()
+            registry.register(self)
+            try:
+                self._server = start_http_server(self.port, "127.0.0.1", registry)[0]
+            except OSError as error:
+                raise UserError(
+                    f"metrics_port = {self.port}: {error.strerror}. Choose another port."
+                ) from None
+            log.info("Metrics are at http://127.0.0.1:%d/metrics", self.port)
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        if self._server:
+            self._server.shutdown()
+            self._server.server_close()
+
+
+def _age(seconds: float) -> str:
+    return f"{seconds:,.0f} s" if seconds < 2 * 86400 else f"{seconds / 86400:,.0f} days"

@@ -1,0 +1,184 @@
+"""Running a job: from the `liffey` command, or under `python -m bytewax.run`."""
+
+import io
+import logging
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, redirect_stderr
+from datetime import timedelta
+from pathlib import Path
+from types import ModuleType
+
+from bytewax._bytewax import cli_main
+from bytewax.dataflow import Dataflow
+
+from liffey.errors import UserError
+from liffey.runtime import recovery
+from liffey.runtime.dataflow import build
+from liffey.runtime.failures import Failure, watch, without_panics
+from liffey.runtime.job import Job
+from liffey.runtime.run import Run
+from liffey.runtime.workers.peers import Peers
+from liffey.storage.partial import locked
+from operators.engine.dataflow import SHARDS
+
+log = logging.getLogger("liffey")
+_UNTIL_EXIT = ExitStack()
+
+
+def launch(job: Job, out: Path, state: Path | None, peers: Peers, began: float) -> int:
+    """Run a job with this process as its first worker, and return the exit status."""
+    workers = len(peers.processes) + 1
+    shards = job.settings.shards or (state and recovery.saved_shards(state)) or workers
+    if shards < workers:
+        log.warning(
+            "The run has %d shards, so only as many workers will be busy. To leave room for more, "
+            "set shards when a run first starts.",
+            shards,
+        )
+    run = Run(job, out, shards, workers, bool(state), began, tell=True)
+    failures: list[Failure] = []
+    orders = {"settings": job.settings.model_dump(mode="json"), "out": str(out), "shards": shards}
+    addresses = peers.order({**orders, "state": state and str(state)})
+    muted, ending = ExitStack(), threading.Lock()
+
+    def end_all(status: int, message: str) -> None:
+        # A worker may be waiting for the failed one in native code, where nothing can reach it.
+        with ending:
+            for process in peers.processes:
+                process.kill()
+            Failure(status, message).exit()
+
+    def failed(failure: Failure) -> None:
+        if peers.processes:
+            end_all(*failure)
+        failures.append(failure)
+        # Once a process has had several workers, Bytewax prints each exception's traceback.
+        muted.enter_context(redirect_stderr(io.StringIO()))
+
+    flow = watch(build(run), failed)
+    with ExitStack() as stack:
+        if state:
+            if state.resolve() == out.resolve():
+                raise UserError(f"{state} cannot be both --state and --out. Try {out / 'state'}.")
+            stack.enter_context(locked(state))
+        stack.callback(run.opened.close)
+        signalled = stack.enter_context(_stopping_on_signals(run))
+        stack.enter_context(without_panics())
+        try:
+            if state:
+                recovery.open_state(state, run.basis)
+            peers.start(end_all)
+            with muted:
+                execute(flow, run, state, addresses, 0)
+        except BaseException as error:
+            # If a peer's failure is the cause, its message comes meanwhile.
+            peers.wait(2)
+            failure = failures[0] if failures else Failure.of(error.__cause__ or error)
+            if peers.processes:
+                end_all(*failure)
+            return failure.say()
+        peers.wait(10)
+    if failures:
+        return failures[0].say()
+    if run.summary:
+        return 0
+    if signalled:
+        resume = "The same command resumes it." if state else "With --state DIR it could resume."
+        log.warning("Stopped before the input ended. %s", resume)
+        return 128 + signalled[0]
+    if not recovery.has_results(out, job):
+        raise UserError(
+            f"The run in {state} has finished, but {out} does not have its results. "
+            "Use a new state folder to run it again."
+        )
+    print(f"This run has already finished. Its results are in {out}.")
+    return 0
+
+
+def execute(
+    flow: Dataflow, run: Run, state: Path | None, addresses: list[str] | None, number: int
+) -> None:
+    # Each epoch ends with a wait for all workers, which only a snapshot is worth.
+    epoch = timedelta(seconds=run.job.settings.snapshot_interval if state else 60)
+    cli_main(  # type: ignore[no-untyped-call]
+        flow,
+        process_id=number if addresses else None,
+        addresses=addresses,
+        epoch_interval=epoch,
+        recovery_config=recovery.config(state),
+    )
+
+
+@contextmanager
+def _stopping_on_signals(run: Run) -> Iterator[list[int]]:
+    """The first Ctrl-C or SIGTERM stops at the next tick, and a second at once."""
+    signalled: list[int] = []
+
+    def stop(number: int, frame: object) -> None:
+        if signalled:
+            os._exit(128 + number)
+        signalled.append(number)
+        run.stopping = True
+
+    numbers = (
+        (signal.SIGINT, signal.SIGTERM)
+        if threading.current_thread() is threading.main_thread()
+        else ()
+    )
+    before = {number: signal.signal(number, stop) for number in numbers}
+    try:
+        yield signalled
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+class _Stderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        kind = "warning: " if record.levelno >= logging.WARNING else ""
+        print(f"liffey: {kind}{record.getMessage()}", file=sys.stderr, flush=True)
+
+
+def log_to_stderr() -> None:
+    if not log.handlers:
+        log.addHandler(_Stderr())
+        log.setLevel(logging.INFO)
+
+
+def flow_from_environment(prepare: Callable[[Path | None, Path], Job]) -> Dataflow:
+    """Return the dataflow that `python -m bytewax.run` asks a flow module for.
+
+    `prepare` gets LIFFEY_CONFIG and LIFFEY_OUT. An error ends the process with a short message.
+    """
+    log_to_stderr()
+    config, out = os.environ.get("LIFFEY_CONFIG"), Path(os.environ.get("LIFFEY_OUT") or "out")
+    try:
+        job, workers = prepare(Path(config) if config else None, out), _bytewax_workers()
+        shards = job.settings.shards or workers or SHARDS
+        run = Run(job, out, shards, resumable=workers is None, tell=True)
+        flow = watch(build(run), Failure.exit)
+    except Exception as error:
+        raise SystemExit(Failure.of(error).say()) from None
+    if _bytewax_main():
+        _UNTIL_EXIT.enter_context(without_panics())
+        sys.excepthook = lambda kind, error, frames: Failure.of(error.__cause__ or error).exit()
+    return flow
+
+
+def _bytewax_main() -> ModuleType | None:
+    main = sys.modules["__main__"]
+    return main if getattr(main.__spec__, "name", None) == "bytewax.run" else None
+
+
+def _bytewax_workers() -> int | None:
+    """Return how many workers `bytewax.run` was asked for, unless recovery lets that change."""
+    if not (main := _bytewax_main()):
+        return None
+    asked = main._parse_args()
+    if asked.recovery_directory:
+        return None
+    return int(asked.workers_per_process or 1) * len((asked.addresses or "").split(";"))

@@ -1,0 +1,1 @@
+"""What sources and sinks share when they talk to another program."""

@@ -1,0 +1,1 @@
+"""Files and folders that are read as they grow."""

@@ -1,0 +1,1 @@
+"""Rows and intervals as arrays."""

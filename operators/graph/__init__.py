@@ -1,0 +1,1 @@
+"""The rule graph: nodes, their identity, and checks at build time."""

@@ -1,0 +1,176 @@
+"""Rules as data. Each operator makes a node that records its name, its step and its inputs.
+
+Nothing runs until `operators.engine` builds a dataflow from the nodes that are wanted.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from numbers import Real
+from typing import Any, TypeVar
+
+from operators.columns.rows import OPEN, SECOND, Rows, Text, micros
+
+Key = tuple[str, ...]
+"""The columns that name an entity: one, or several for a pair."""
+
+State = Mapping[str, Any]
+"""What a kernel remembers: `Rows`, arrays and plain data by name. Empty at first."""
+
+N = TypeVar("N", bound="Node")
+
+
+class RuleError(ValueError):
+    """A rule that cannot be built or run. The message names the rule and the cause."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that a name is unknown, and what might have been meant."""
+    known = sorted(known)
+    close = get_close_matches(name, known, n=1)
+    hint = f"Did you mean {close[0]!r}?" if close else f"There is {', '.join(known) or 'none'}."
+    return f"no {what} {name!r}. {hint}"
+
+
+def as_key(columns: str | Sequence[str]) -> Key:
+    return (columns,) if isinstance(columns, str) else tuple(columns)
+
+
+def length(rule: str, seconds: float) -> int:
+    """Return a duration in microseconds, once it is known to be one."""
+    if not (isinstance(seconds, Real) and 0 <= seconds < OPEN / SECOND / 8):
+        raise RuleError(f"{rule}: a duration is a number of seconds, 0 or more, not {seconds!r}.")
+    return micros(seconds)
+
+
+class Step:
+    """What a node does. Columns that no later step reads are dropped on the way."""
+
+    reads: frozenset[str] = frozenset()
+    """The columns that it needs of its inputs, besides `time` and `entity`."""
+    passes: bool = False
+    """Whether its output has the other columns of its first input."""
+
+
+class Source(Step):
+    """Takes the rows of one input stream."""
+
+
+class Undefined(Step):
+    """Stands for rules that are yet to be given."""
+
+
+@dataclass(frozen=True)
+class Exchange(Step):
+    """Brings together, and sorts, rows whose `entity` was just changed."""
+
+    moves: tuple[Text, Text] | None = None
+    """Every old entity beside its new one, where that is known beforehand."""
+    passes = True
+
+
+class Map(Step, ABC):
+    """Treats each row alone. It keeps their order and their times."""
+
+    passes = True
+
+    @abstractmethod
+    def apply(self, rows: Any) -> Rows: ...
+
+    def apply_for(self, rows: Any, wanted: Iterable[str]) -> Rows:
+        """Return the result with at least the wanted columns. A step may save work on the rest."""
+        return self.apply(rows)
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """The times (start, stop] that a kernel answers for. Its inputs reach as far as `known`."""
+
+    start: int
+    stop: int
+    known: int
+
+
+class Kernel(Step, ABC):
+    """A pure fold over time, which the engine runs again from an older state to revise it.
+
+    The result must not depend on where time is cut into stretches, nor on which other entities
+    are present.
+    """
+
+    ahead: int = 0
+    """How much later, in microseconds, an input can be than the output that it affects."""
+    behind: int = 0
+    """How much input from before the stretch it is shown again, in microseconds."""
+
+    @abstractmethod
+    def advance(self, state: State, inputs: Sequence[Any], stretch: Stretch) -> tuple[State, Rows]:
+        """Return the state at `stretch.stop`, and the sorted output for the stretch.
+
+        `state` is that at `stretch.start` and must not be changed. `inputs` are the sorted `Rows`
+        or `Spans` for (start - behind, known], where known is at most stop + ahead; an interval
+        has its true start. Output outside the stretch is ignored. An interval that holds as the
+        stretch begins may be given any start up to then: the engine knows the true one.
+        """
+
+
+class Node:
+    """A stream of events or intervals about the entities that `key` names."""
+
+    def __init__(self, name: str, key: Key, step: Step, inputs: Sequence["Node"] = ()) -> None:
+        if not isinstance(name, str) or not name:
+            raise RuleError(f"A rule takes its name first, as text, but this one has {name!r}.")
+        self.name, self.key, self.step, self.inputs = name, key, step, tuple(inputs)
+        self._derived: dict[Hashable, Any] = {}
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.name} per {', '.join(self.key)}>"
+
+    def derive(self, how: Hashable, make: Callable[[], N]) -> N:
+        """Make a node from this one only once, so that rules share the work."""
+        if how not in self._derived:
+            self._derived[how] = make()
+        return self._derived[how]  # type: ignore[no-any-return]
+
+    def views(self) -> list["Node"]:
+        """Return the nodes that `derive` has made."""
+        return [node for node in self._derived.values() if isinstance(node, Node)]
+
+    def fresh_name(self, name: str) -> str:
+        """Number a name if another node that comes from the same source was given it."""
+        root = self
+        while root.inputs:
+            root = root.inputs[0]
+        number = root._derived[Node, name] = root._derived.get((Node, name), 0) + 1
+        return name if number == 1 else f"{name} [{number}]"
+
+
+def walk(outputs: Iterable[Node]) -> list[Node]:
+    """Return all that the outputs need, each node after its inputs."""
+    found: dict[Node, None] = {}
+
+    def visit(node: Node) -> None:
+        if isinstance(node.step, Undefined):
+            raise RuleError(f"{node.name}: it is declared, but has no rules. Call define on it.")
+        if node not in found:
+            for upstream in node.inputs:
+                visit(upstream)
+            found[node] = None
+
+    for output in outputs:
+        visit(output)
+    return list(found)
+
+
+def same_key(rule: str, nodes: Sequence[Node]) -> Key:
+    """Return the key that the nodes share."""
+    if not nodes:
+        raise RuleError(f"{rule}: it reads no event and no fluent. Give it at least one.")
+    for node in nodes:
+        if node.key != nodes[0].key:
+            raise RuleError(
+                f"{rule}: {nodes[0].name} is per {', '.join(nodes[0].key)} but {node.name} is per "
+                f"{', '.join(node.key)}. Bring them to one entity, with `by` or `per`."
+            )
+    return nodes[0].key

@@ -1,0 +1,1 @@
+"""The rule language: events, expressions, joins, durations and cycles."""

@@ -1,0 +1,212 @@
+"""Fluents that hold while a condition on other fluents does."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from operators.columns.rows import Ints, Rows, Spans, micros
+from operators.graph.nodes import Kernel, Key, Node, RuleError, State, Stretch
+from operators.kernels.spans import sweep
+from operators.rules import births
+from operators.rules.expressions import (
+    Col,
+    Condition,
+    Holding,
+    Holds,
+    Testable,
+    any_of,
+    as_condition,
+)
+from operators.rules.fluent_node import TRUE, Edge, Fluent, Same
+from operators.rules.joins import join
+
+_MOST_MEMBERS = 16
+
+
+def holds_for(name: str, when: Testable | None = None, /, **values: Testable) -> Fluent:
+    """A fluent that is `true`, or has each of `values`, while a condition on other fluents does.
+
+    Its values may overlap. It is about the widest entity in the condition, such as a pair, and
+    the other fluents may be about parts of that.
+    """
+    if not isinstance(name, str):
+        raise RuleError("holds_for takes the fluent's name first, and then its condition.")
+    conditions = {v: as_condition(c) for v, c in (values if when is None else {TRUE: when}).items()}
+    if not conditions or (when is not None and values):
+        raise RuleError(f"{name}: give either one condition, or one for each value.")
+    step = HoldsFor(name, conditions)
+    key = _widest(name, list(step.holdings.values()))
+    presumed = {value: conditions[value] for value in step.presumed(name, key)}
+    if not presumed:
+        return _swept(name, key, conditions)
+    others = {value: c for value, c in conditions.items() if value not in presumed}
+    return Presumed(
+        name, key, _swept(f"{name} otherwise", key, others) if others else None, presumed
+    )
+
+
+def _widest(name: str, holdings: Sequence[Holding]) -> Key:
+    if not holdings:
+        raise RuleError(f"{name}: its condition has no fluent. Give it at least one.")
+    widest = max(holdings, key=lambda holding: (len(holding.of), holding.of == holding.node.key))
+    for holding in holdings:
+        if len(holding.of) != len(holding.node.key):
+            raise RuleError(f"{name}: {holding.node.name} is per {', '.join(holding.node.key)}.")
+        if not set(holding.of) <= set(widest.of):
+            raise RuleError(
+                f"{name}: {widest.node.name} is per {', '.join(widest.of)} but "
+                f"{holding.node.name} is per {', '.join(holding.of)}. Bring them to one entity, "
+                "with `of` or `groups.some`, or make pairs of them with `join`."
+            )
+    return widest.of
+
+
+def _swept(name: str, key: Key, conditions: Mapping[str, Condition]) -> Fluent:
+    """Return the fluent of conditions that need some fluent of the whole entity to hold."""
+    step = HoldsFor(name, conditions)
+    inputs: dict[str, Fluent] = {}
+    members: dict[str, Fluent] = {}
+    for column, holding in step.holdings.items():
+        assert isinstance(holding.node, Fluent)
+        if holding.of == key:
+            inputs[column] = holding.node
+        elif len(holding.of) == len(key):
+            inputs[column] = holding.node.of(*holding.of).keyed(f"{column} in {name}", key)
+        else:
+            members[column] = holding.node.of(*holding.of)
+    if members:
+        whole = Fluent(f"{name} candidates", key, None, births.Overlay(), list(inputs.values()))
+        inputs |= {c: join(f"{c} in {name}", whole, member) for c, member in members.items()}
+    step.inputs = [inputs[column] for column in step.holdings]
+    return Fluent(name, key, conditions, step, step.inputs)
+
+
+class HoldsFor(Kernel):
+    def __init__(self, name: str, conditions: Mapping[str, Condition]) -> None:
+        self.conditions = conditions
+        self.holdings: dict[str, Holding] = {}
+        for column in (column for c in conditions.values() for column in c.find(Col)):
+            if not isinstance(column, Holding):
+                raise RuleError(
+                    f"{name}: {column} is a column of an event, which lasts no time. Make a fluent "
+                    "of it with inertia or, if it names the entity, test it with fluent.where(...)."
+                )
+            if self.holdings.setdefault(column.name, column).node is not column.node:
+                raise RuleError(f"{name}: two different fluents are named {column.node.name}.")
+        self.inputs = [holding.node for holding in self.holdings.values()]
+
+    def presumed(self, name: str, key: Key) -> list[str]:
+        """Return the values that hold of an entity of which nothing is known."""
+        members = [column for column, h in self.holdings.items() if len(h.of) < len(key)]
+        if len(members) > _MOST_MEMBERS:
+            raise RuleError(f"{name}: it has over {_MOST_MEMBERS} fluents of members. Split it.")
+        cases = np.arange(2 ** len(members))
+        counts = [
+            cases >> members.index(column) & 1 if column in members else 0 * cases
+            for column in self.holdings
+        ]
+        found = [value for value, holds in self._decide(counts).items() if holds.any()]
+        if found and members:
+            raise RuleError(
+                f"{name}: {self.conditions[found[0]]} can be true of any {', '.join(key)} at all. "
+                "Join it, with &, to a fluent of them that must hold, or make one with `join`."
+            )
+        return found
+
+    def _decide(self, counts: Sequence[Ints]) -> dict[str, Any]:
+        rows = Rows({"time": counts[0], **dict(zip(self.holdings, counts, strict=False))})
+        return {value: condition.test(rows) for value, condition in self.conditions.items()}
+
+    def advance(
+        self, state: State, inputs: Sequence[Spans], stretch: Stretch
+    ) -> tuple[State, Rows]:
+        return state, sweep(inputs, self._decide)
+
+
+class Presumed(Fluent):
+    """A fluent with values that hold of an entity before anything is known of it.
+
+    These are the values of `presumed`, each while its condition is true; `explicit` has the rest.
+    No list of intervals can hold them for entities yet to come, so a condition asks instead when
+    the fluent does not hold. As a node it has the intervals from each entity's birth.
+    """
+
+    def __init__(
+        self, name: str, key: Key, explicit: Fluent | None, presumed: Mapping[str, Condition]
+    ) -> None:
+        others = () if explicit is None else explicit.values
+        values = None if others is None else (*others, *presumed)
+        super().__init__(name, key, values, births.Overlay(), ())
+        self.explicit, self.presumed = explicit, presumed
+        self.others = [] if explicit is None else [explicit]
+        del self.inputs
+
+    @cached_property
+    def inputs(self) -> tuple[Node, ...]:  # type: ignore[override]
+        # In a cycle, the rules that these are found from are given later.
+        return self._overlaid(self.name, [], 0)[0]
+
+    def fresh_name(self, name: str) -> str:
+        return self._outside(self.presumed).fresh_name(name)
+
+    def _select(self, name: str, values: tuple[str, ...]) -> Fluent:
+        presumed = {value: c for value, c in self.presumed.items() if value in values}
+        given = None if self.explicit is None else self.explicit.values
+        others = tuple(value for value in values if given is None or value in given)
+        explicit = self.explicit[others] if self.explicit is not None and others else None
+        if presumed or explicit is None:
+            return Presumed(name, self.key, explicit, presumed)
+        return Fluent(name, self.key, values, Same(), [explicit])
+
+    def holds(self, of: Key | None = None) -> Condition:
+        return Holds(Holding(self._outside(self.presumed), of), False)
+
+    def _outside(self, values: Iterable[str]) -> Fluent:
+        """Return when none of these presumed values holds, nor any explicit one."""
+        chosen = list(values)
+        name = f"outside {self.name}" + ("" if len(chosen) == len(self.presumed) else f" {chosen}")
+        holds = any_of([*self.others, *(self.presumed[value] for value in chosen)])
+        return self.derive(name, lambda: _swept(name, self.key, {TRUE: ~holds}))
+
+    def _overlaid(
+        self, name: str, graph: Sequence[Node], lead: int
+    ) -> tuple[tuple[Node, ...], Fluent]:
+        """Return the intervals to overlay, and when each entity that the graph mentions is born."""
+        changes = [*self.others, *(self._outside([value]) for value in self.presumed)]
+        mentions = births.mentions(self.key, [*graph, *changes])
+        known = births.known(f"{name} known", self.key, [*mentions, *changes], lead)
+        conditions = {value: known & condition for value, condition in self.presumed.items()}
+        return (_swept(f"{name} presumed", self.key, conditions), *self.others), known
+
+    def marked(self, name: str, graph: Sequence[Node] = ()) -> Fluent:
+        """Return the intervals from just before each birth, with the `first` ones marked."""
+        inputs, known = self._overlaid(name, graph, births.LEAD)
+        whole = Fluent(name, self.key, self.values, births.Overlay(), inputs)
+        return Fluent(f"{name} marked", self.key, self.values, births.MarkFirst(), [whole, known])
+
+    def edged(self, edge: Edge) -> Fluent:
+        name = f"{self.name} with its past"
+        marked = self.derive(name, lambda: self.marked(name))
+        if edge == "end":
+            return marked
+        name = f"{self.name} once changed"
+        return self.derive(
+            name, lambda: Fluent(name, self.key, self.values, births.NotFirst(), [marked])
+        )
+
+
+def from_origin(outputs: Sequence[Node], origin: float | None) -> list[Node]:
+    """Return the outputs as they are reported.
+
+    Initial values and complements then cover every entity that any of the rules hears of, from
+    `origin` (in seconds), or with none from that entity's first event.
+    """
+    step = births.FromOrigin(None if origin is None else micros(origin))
+    return [
+        Fluent(node.name, node.key, node.values, step, [node.marked(f"all {node.name}", outputs)])
+        if isinstance(node, Presumed)
+        else node
+        for node in outputs
+    ]

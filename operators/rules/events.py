@@ -1,0 +1,353 @@
+"""Events: where they come from, and events derived from others."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from operators.columns.ordering import run_starts
+from operators.columns.rows import SECOND, Column, Ints, Rows, Text, micros
+from operators.graph.nodes import (
+    Exchange,
+    Kernel,
+    Key,
+    Map,
+    Node,
+    RuleError,
+    Source,
+    State,
+    Step,
+    Stretch,
+    as_key,
+    length,
+    same_key,
+)
+from operators.kernels.spans import count_at
+from operators.rules.expressions import (
+    Condition,
+    Expr,
+    Holding,
+    Kinds,
+    Term,
+    Test,
+    Value,
+    as_condition,
+    as_expr,
+    col,
+)
+
+Match = Callable[..., tuple[Ints, Text | Sequence[str]]]
+_RESERVED = {"time", "entity"}
+_NOT_DECLARED = {*_RESERVED, "end", "arrival"}
+
+
+class Events(Node):
+    """Things that happen at an instant, each to one entity. `kinds` lists their columns."""
+
+    def __init__(
+        self, name: str, key: Key, kinds: Kinds, step: Step, inputs: Sequence[Node] = ()
+    ) -> None:
+        super().__init__(name, key, step, inputs)
+        self.kinds = {"time": float, **kinds}
+
+    def where(self, condition: Test, name: str | None = None) -> "Events":
+        """The events for which a condition is true."""
+        test = as_condition(condition)
+        seen = self.seeing(name or self.name, [test])
+        chosen = Events(name or self.name, seen.key, self.kinds, Where(test), [seen])
+        return chosen.by(self.key)
+
+    def assign(self, **columns: Value) -> "Events":
+        """The same events with more columns, or with other values in some."""
+        values = {name: as_expr(value) for name, value in columns.items()}
+        for name in values.keys() & {*_RESERVED, *self.key}:
+            raise RuleError(f"{self.name}: {name} cannot be assigned. Use another name.")
+        seen = self.seeing(self.name, values.values())
+        kinds = {name: value.check(self.name, self.kinds) for name, value in values.items()}
+        more = Events(self.name, seen.key, {**self.kinds, **kinds}, Assign(values), [seen])
+        return more.by(self.key)
+
+    def rename(self, **names: str) -> "Events":
+        """The same events with columns renamed, as old="new". Their entity may be among them."""
+        for old, new in names.items():
+            col(old).check(self.name, self.kinds)
+            if {old, new} & _RESERVED:
+                raise RuleError(f"{self.name}: {old} cannot be renamed to {new}.")
+        kinds = {names.get(name, name): kind for name, kind in self.kinds.items()}
+        if len(kinds) < len(self.kinds):
+            raise RuleError(f"{self.name}: after renaming, two columns have one name.")
+        key = tuple(names.get(name, name) for name in self.key)
+        step = Assign({new: col(old) for old, new in names.items()})
+        return Events(self.name, key, kinds, step, [self])
+
+    def by(self, key: str | Sequence[str]) -> "Events":
+        """The same events, about the entity in these columns. Those that lack it are left out."""
+        key = as_key(key)
+        if key == self.key:
+            return self
+        for column in key:
+            if col(column).check(self.name, self.kinds) is not str:
+                raise RuleError(f"{self.name}: {column} is a number. An entity is named by text.")
+
+        def make() -> Events:
+            renamed = Events(self.name, key, self.kinds, Rekey(key), [self])
+            return Events(self.name, key, self.kinds, Exchange(), [renamed])
+
+        return self.derive(key, make)
+
+    def relate(self, name: str, column: str, match: Match, *reads: str) -> "Events":
+        """One event for each thing that an event matches, with that thing in `column`.
+
+        `match` gets the columns named in `reads`. It returns row numbers in rising order, and
+        what each matches.
+        """
+        for read in reads:
+            col(read).check(name, self.kinds)
+        step = Relate(column, match, reads)
+        return Events(name, self.key, {**self.kinds, column: str}, step, [self])
+
+    def seeing(self, rule: str, terms: Iterable[Term]) -> "Events":
+        """The same events, with what it takes to evaluate the terms. Their key may differ."""
+        terms, events = list(terms), self
+        for term in terms:
+            term.check(rule, self.kinds)
+        wanted: dict[str, Holding] = {}
+        for holding in (holding for term in terms for holding in term.find(Holding)):
+            if wanted.setdefault(holding.name, holding).node is not holding.node:
+                raise RuleError(f"{rule}: two different fluents are named {holding.node.name}.")
+        # Those about the present entity come first, since they need no exchange.
+        for holding in sorted(wanted.values(), key=lambda h: (h.of != self.key, h.of, h.name)):
+            if len(holding.of) != len(holding.node.key) or not set(holding.of) <= set(self.kinds):
+                raise RuleError(
+                    f"{rule}: {holding.node.name} is per {', '.join(holding.node.key)}, but "
+                    f"{self.name} has the columns {', '.join(self.kinds)}. Say which of them "
+                    "names that entity, with fluent.of(...), or bring it in with for_each."
+                )
+            events = events.by(holding.of)._at(holding)
+        return events
+
+    def _at(self, holding: Holding) -> "Events":
+        step, inputs = HoldsAt(holding), [self, holding.node]
+        return self.derive(
+            (holding.node, holding.of),
+            lambda: Events(self.name, self.key, self.kinds, step, inputs),
+        )
+
+
+def expect_events(rule: str, *given: object) -> None:
+    for each in given:
+        if not isinstance(each, Events):
+            raise RuleError(
+                f"{rule}: it takes events, not {each}. For a fluent's, use start_of or end_of."
+            )
+
+
+def source(stream: str, /, per: str | Sequence[str], **columns: type) -> Events:
+    """The events of an input stream, each about the entity in the column or columns `per`.
+
+    The other columns are declared as `float` or `str`. One that the input lacks is missing. For
+    files with no header their order counts: first those of `per` that are not declared.
+    """
+    key = as_key(per)
+    for name, kind in columns.items():
+        if kind not in (float, str) or (name in key and kind is not str):
+            raise RuleError(f"{stream}: declare {name} as str{'' if name in key else ' or float'}.")
+    kinds = {**{name: str for name in key if name not in columns}, **columns}
+    for name in kinds.keys() & _NOT_DECLARED:
+        raise RuleError(f"{stream}: {name} has a meaning of its own. Give the column another name.")
+    if not key:
+        raise RuleError(f"{stream}: say with `per` which column names the entity.")
+    return Events(stream, key, kinds, Input(stream, key, kinds))
+
+
+def merge(name: str, streams: Sequence[Events]) -> Events:
+    """The events of all the streams, with the columns that they all have."""
+    if isinstance(streams, Node):
+        raise RuleError(f"{name}: it takes a list of events.")
+    expect_events(name, *streams)
+    key = same_key(name, streams)
+    kinds = {c: k for c, k in streams[0].kinds.items() if all(s.kinds.get(c) is k for s in streams)}
+    return Events(name, key, kinds, Merge(kinds), streams)
+
+
+def consecutive(
+    name: str,
+    events: Events,
+    *columns: str,
+    gap: tuple[float, float],
+    dated: Literal["first", "second"] = "second",
+    skip_repeats: bool = False,
+    keep_lone: bool = False,
+) -> Events:
+    """One event for two that follow each other, `gap[0]` to `gap[1]` seconds apart.
+
+    It is the `dated` one of the two, with the seconds between them in `gap` and the other's
+    `columns` as `previous_x` or `next_x`. Events that repeat those columns at one instant are one,
+    and an instant at which they differ pairs with nothing. `skip_repeats` passes over an event that
+    has the same columns as the one before, up to `gap[1]` earlier. `keep_lone` also gives events
+    that have no partner, with those columns missing.
+    """
+    expect_events(name, events)
+    if np.shape(gap) != (2,) or length(name, gap[0]) > length(name, gap[1]):
+        raise RuleError(f"{name}: gap is (least, most) in seconds, not {gap!r}.")
+    if dated not in ("first", "second"):
+        raise RuleError(f"{name}: dated is 'first' or 'second', not {dated!r}.")
+    least, most = map(micros, gap)
+    step = Consecutive(columns, least, most, dated == "first", skip_repeats, keep_lone)
+    kinds = {column: col(column).check(name, events.kinds) for column in (*events.key, *columns)}
+    kinds |= {step.prefix + column: kinds[column] for column in columns}
+    return Events(name, events.key, {**kinds, "gap": float}, step, [events])
+
+
+def _keyed(rows: Rows, key: Key) -> Rows:
+    entity = Text.join([rows[column] for column in key])
+    rows = rows.assign(entity=entity)
+    return rows.filter(entity.codes > 0) if len(entity.names) and entity.names[0] == "" else rows
+
+
+@dataclass(frozen=True)
+class Input(Source):
+    stream: str
+    key: Key
+    kinds: Kinds
+
+    def take(self, rows: Rows | None, wanted: Sequence[str] | None) -> Rows:
+        """Return the wanted columns, filled with missing values where the input has none."""
+        rows = rows or Rows({"time": np.empty(0, np.int64)})
+        absent = self.kinds.keys() - rows.columns.keys()
+        blank: dict[type, Column] = (
+            {str: Text.repeat("", len(rows)), float: np.full(len(rows), np.nan)} if absent else {}
+        )
+        rows = _keyed(rows.assign(**{name: blank[self.kinds[name]] for name in absent}), self.key)
+        return rows.keep(wanted) if wanted else rows
+
+
+class Where(Map):
+    def __init__(self, condition: Condition) -> None:
+        self.condition, self.reads = condition, condition.reads
+
+    def apply(self, rows: Rows) -> Rows:
+        return self.apply_for(rows, rows.columns)
+
+    def apply_for(self, rows: Rows, wanted: Iterable[str]) -> Rows:
+        return rows.keep(wanted).filter(self.condition.test(rows))
+
+
+class Assign(Map):
+    def __init__(self, values: Mapping[str, Expr]) -> None:
+        self.values = values
+        self.reads = frozenset().union(*(value.reads for value in values.values()))
+
+    def apply(self, rows: Rows) -> Rows:
+        return rows.assign(**{name: value.column(rows) for name, value in self.values.items()})
+
+
+class Rekey(Map):
+    def __init__(self, key: Key) -> None:
+        self.key, self.reads = key, frozenset(key)
+
+    def apply(self, rows: Rows) -> Rows:
+        return _keyed(rows, self.key)
+
+
+class Relate(Map):
+    def __init__(self, column: str, match: Match, arguments: Sequence[str]) -> None:
+        self.column, self.match, self.arguments = column, match, arguments
+        self.reads = frozenset(arguments)
+
+    def apply(self, rows: Rows) -> Rows:
+        return self.apply_for(rows, rows.columns)
+
+    def apply_for(self, rows: Rows, wanted: Iterable[str]) -> Rows:
+        row, matched = self.match(*(rows[name] for name in self.arguments))
+        matched = matched if isinstance(matched, Text) else Text.of(matched)
+        return rows.keep(wanted).take(np.asarray(row, np.intp)).assign(**{self.column: matched})
+
+
+class HoldsAt(Kernel):
+    passes = True
+
+    def __init__(self, holding: Holding) -> None:
+        self.holding = holding
+
+    def advance(self, state: State, inputs: Sequence[Any], stretch: Stretch) -> tuple[State, Rows]:
+        events, spans = inputs
+        return state, events.assign(**{self.holding.name: count_at(events, spans)})
+
+
+class Merge(Kernel):
+    def __init__(self, kinds: Kinds) -> None:
+        self.reads = frozenset(kinds)
+
+    def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
+        shared = [
+            name for name in inputs[0].columns if all(name in rows.columns for rows in inputs)
+        ]
+        return state, Rows.concat([rows.keep(shared) for rows in inputs]).sort()
+
+
+class Consecutive(Kernel):
+    passes = True
+
+    def __init__(
+        self,
+        columns: Sequence[str],
+        least: int,
+        most: int,
+        dated_first: bool,
+        skip_repeats: bool,
+        keep_lone: bool,
+    ) -> None:
+        self.columns, self.least, self.most, self.dated_first = columns, least, most, dated_first
+        self.skip_repeats, self.keep_lone = skip_repeats, keep_lone
+        self.reads = frozenset(columns)
+        self.ahead = most if dated_first else 0
+        self.behind = most - self.ahead + (most if skip_repeats else 0)
+        self.prefix = "next_" if dated_first else "previous_"
+
+    def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
+        rows, clear = instants(inputs[0], self.columns)
+        if self.skip_repeats:
+            kept = changes(rows, self.columns)
+            kept[1:] |= ~(clear[:-1] & clear[1:]) | (np.diff(rows.time) > self.most)
+            rows, clear = rows.filter(kept), clear[kept]
+        gap, entity = np.diff(rows.time), rows.entity.codes
+        paired = (entity[:-1] == entity[1:]) & clear[:-1] & clear[1:]
+        index = np.flatnonzero(paired & (gap >= self.least) & (gap <= self.most))
+        own, other = (index, index + 1) if self.dated_first else (index + 1, index)
+        added = {self.prefix + name: rows[name].take(other) for name in self.columns}
+        added["gap"] = gap[index] / SECOND
+        if not self.keep_lone:
+            return state, rows.take(own).assign(**added)
+        spread = {name: _spread(column, own, len(rows)) for name, column in added.items()}
+        return state, rows.assign(**spread).filter(clear)
+
+
+def changes(rows: Rows, columns: Iterable[str]) -> NDArray[np.bool_]:
+    """Mark the rows whose entity or columns differ from the row before. Missing equals missing."""
+    values = [rows[name] for name in columns]
+    plain = [v.codes if isinstance(v, Text) else np.where(np.isnan(v), np.inf, v) for v in values]
+    return run_starts(rows.entity.codes, *plain)
+
+
+def instants(rows: Rows, columns: Iterable[str]) -> tuple[Rows, NDArray[np.bool_]]:
+    """Return one row for each instant of an entity, and whether its rows agree in the columns."""
+    first = run_starts(rows.entity.codes, rows.time)
+    clear = np.ones(np.count_nonzero(first), bool)
+    if len(clear) < len(rows):
+        clear[np.cumsum(first)[changes(rows, columns) & ~first] - 1] = False
+    return rows.filter(first), clear
+
+
+def _spread(column: Column, places: Ints, length: int) -> Column:
+    """Return a longer column with these values at `places`, and missing ones elsewhere."""
+    if isinstance(column, Text):
+        blank, column = Text.unify([Text.repeat("", length), column])
+        codes = blank.codes.copy()
+        codes[places] = column.codes
+        return Text(codes, column.names)
+    values = np.full(length, np.nan)
+    values[places] = column
+    return values

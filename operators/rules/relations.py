@@ -1,0 +1,26 @@
+"""Facts that never change, as a table of names."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from operators.columns.rows import Text
+from operators.graph.nodes import Key, RuleError, unknown
+
+
+class Relation:
+    """A fixed table of who belongs with whom, as columns of names."""
+
+    def __init__(self, name: str, /, **columns: Sequence[str]) -> None:
+        if len({len(column) for column in columns.values()}) != 1:
+            raise RuleError(f"{name}: its columns must all have the same length.")
+        self.name, self.columns = name, {c: Text.of(values) for c, values in columns.items()}
+
+    def links(self, source: Key, target: Key) -> tuple[Text, Text]:
+        """Return the distinct (source, target) entities, sorted."""
+        for column in (*source, *target):
+            if column not in self.columns:
+                raise RuleError(f"{self.name}: {unknown('column', column, self.columns)}")
+        left, right = (Text.join([self.columns[c] for c in key]) for key in (source, target))
+        first = np.unique(left.codes * len(right.names) + right.codes, return_index=True)[1]
+        return left.take(first), right.take(first)
