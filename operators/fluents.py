@@ -17,6 +17,7 @@ from operators.graph.nodes import (
     same_key,
     unknown,
 )
+from operators.graph.roles import Role
 from operators.kernels import inertia as law
 from operators.kernels.spans import join_touching
 from operators.rules import births
@@ -64,8 +65,8 @@ def inertia(
     effects = _seen(name, key, _spread(name, key, effects))
     if initially is None:
         return _fluent(name, key, values, effects, deadlines)
-    explicit = _fluent(f"{name} as set", key, values, effects, deadlines)
-    changed = _fluent(f"{name} changed", key, [TRUE], _changes(effects, initially), [])
+    explicit = _fluent(Role.AS_SET.of(name), key, values, effects, deadlines)
+    changed = _fluent(Role.CHANGED.of(name), key, [TRUE], _changes(effects, initially), [])
     return Presumed(name, key, explicit, {initially: ~changed})
 
 
@@ -93,8 +94,8 @@ def _spread(name: str, key: Key, rules: Sequence[Rule]) -> list[Rule]:
         if not whole or not set(key) & events.kinds.keys():
             lacking = next(column for column in key if column not in events.kinds)
             raise RuleError(f"{name}: {events.name} has {unknown('column', lacking, events.kinds)}")
-    entities = births.known(f"{name} entities", key, [e.by(key) for e in whole], births.LEAD)
-    spread = {events: for_each(events.name, events, entities) for events in partial}
+    entities = births.known(Role.ENTITIES.of(name), key, [e.by(key) for e in whole], births.LEAD)
+    spread = {events: for_each(events.same, events, entities) for events in partial}
     return [replace(rule, events=spread.get(rule.events, rule.events)) for rule in rules]
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from operators.columns.ordering import ranges
 from operators.columns.rows import Rows, Spans, Text
 from operators.graph.nodes import Exchange, Key, Map, RuleError, as_key, same_key
+from operators.graph.roles import Role
 from operators.interval_ops import restrict
 from operators.rules.algebra import holds_for
 from operators.rules.expressions import Condition, Expr, Holding, Holds, Testable, as_condition
@@ -37,7 +38,7 @@ def some(
 
 def _holding(members: Testable, per: Key, among: Relation | Fluent | None) -> Holding:
     fluent = _once(members)
-    name = f"{fluent.name} per {', '.join(per)}" + ("" if among is None else f" in {among.name}")
+    name = fluent.part(Role.GROUP, ", ".join(per), "" if among is None else f" in {among.name}")
 
     def make() -> Fluent:
         moves, held = None, fluent
@@ -47,13 +48,13 @@ def _holding(members: Testable, per: Key, among: Relation | Fluent | None) -> Ho
         elif among is not None:
             same_key(name, [fluent, among])
             step = ByValue()
-            held = among if members is among else restrict(f"{name} members", among, fluent)
+            held = among if members is among else restrict(Role.MEMBERS.of(name), among, fluent)
         elif set(per) <= set(fluent.key):
             step = Project(fluent.key, per)
         else:
             raise RuleError(f"{name}: say with `among` which {', '.join(per)} each belongs to.")
         # These two have overlapping intervals, one for each member, and only a count reads them.
-        moved = Fluent(f"{name} moved", per, held.values, step, [held])
+        moved = Fluent(Role.MOVED.of(name), per, held.values, step, [held])
         return Fluent(name, per, held.values, Exchange(moves), [moved])
 
     return Holding(fluent.derive((per, among), make))
@@ -67,7 +68,8 @@ def _once(members: Testable) -> Fluent:
     first = next(condition.find(Holding), None)
     if first is None:
         raise RuleError(f"{condition}: only fluents can be counted over a group.")
-    return first.node.derive(f"({condition})", lambda: holds_for(f"({condition})", condition))
+    name = first.node.part(Role.COUNTED, condition)
+    return first.node.derive(name, lambda: holds_for(name, condition))
 
 
 class Spread(Map):

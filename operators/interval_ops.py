@@ -8,6 +8,7 @@ import numpy as np
 from operators.columns.ordering import pack
 from operators.columns.rows import Rows, Spans, Text
 from operators.graph.nodes import Kernel, RuleError, State, Stretch, length, same_key, unknown
+from operators.graph.roles import Role
 from operators.kernels import spans
 from operators.kernels.allen import MODES, RELATIONS, Mode, Relation, related
 from operators.rules import births
@@ -42,7 +43,7 @@ def restrict(name: str, fluent: Fluent, to: Testable) -> Fluent:
     expect_fluents(name, fluent)
     if fluent.values is not None:
         return holds_for(name, **{value: fluent[value] & to for value in fluent.values})
-    mask = holds_for(f"{name} applies", fluent & to)
+    mask = holds_for(Role.APPLIES.of(name), fluent & to)
     return Fluent(name, same_key(name, [fluent, mask]), None, Restrict(), [fluent, mask])
 
 
@@ -68,14 +69,14 @@ def allen(
     for what, given, known in (("relation", relation, RELATIONS), ("mode", mode, MODES)):
         if given not in known:
             raise RuleError(f"{name}: {unknown(what, given, known)}")
-    sides = [holds_for(f"{name} source", source), holds_for(f"{name} target", target)]
+    sides = [holds_for(Role.SOURCE.of(name), source), holds_for(Role.TARGET.of(name), target)]
     step = Allen(relation, length(name, within), length(name, tick))
     whole = max(sides, key=lambda side: len(side.key))
     if any(set(side.key) < set(whole.key) for side in sides):
         # A member's intervals stay whole, as far back as they can be related to its pair's.
-        pairs = births.known(f"{name} pairs known", whole.key, [whole], step.within + 1)
-        sides = [s if s is whole else join(f"{s.name} in pairs", pairs, s) for s in sides]
-    both = Fluent(f"{name} related", same_key(name, sides), ("source", "target"), step, sides)
+        pairs = births.known(Role.PAIRS_KNOWN.of(name), whole.key, [whole], step.within + 1)
+        sides = [s if s is whole else join(s.part(Role.IN_PAIRS), pairs, s) for s in sides]
+    both = Fluent(Role.RELATED.of(name), same_key(name, sides), ("source", "target"), step, sides)
     one, other = both["source"], both["target"]
     modes: dict[Mode, Testable] = {
         "source": one,

@@ -11,6 +11,7 @@ from numbers import Real
 from typing import Any, TypeVar
 
 from operators.columns.rows import OPEN, SECOND, Rows, Text, micros
+from operators.graph.roles import Part, Role
 
 Key = tuple[str, ...]
 """The columns that name an entity: one, or several for a pair."""
@@ -116,16 +117,34 @@ class Kernel(Step, ABC):
 
 
 class Node:
-    """A stream of events or intervals about the entities that `key` names."""
+    """A stream of events or intervals about the entities that `key` names.
+
+    `role` is None if its author gave it its `name`. Otherwise an operator made it, and `rule` is
+    the author's name for the rule that it is a part of, or a view of.
+    """
 
     def __init__(self, name: str, key: Key, step: Step, inputs: Sequence["Node"] = ()) -> None:
         if not isinstance(name, str) or not name:
             raise RuleError(f"A rule takes its name first, as text, but this one has {name!r}.")
-        self.name, self.key, self.step, self.inputs = name, key, step, tuple(inputs)
+        self.name, self.key, self.step, self.inputs = str(name), key, step, tuple(inputs)
+        self.role, self.rule = (name.role, name.rule) if isinstance(name, Part) else (None, name)
         self._derived: dict[Hashable, Any] = {}
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name} per {', '.join(self.key)}>"
+
+    @property
+    def label(self) -> str:
+        """Its name, in the form that gives another node its role too."""
+        return self.name if self.role is None else Part(self.name, self.role, self.rule)
+
+    def part(self, role: Role, *details: object) -> Part:
+        """Return the name for a node that is made from this one."""
+        return role.of(self.label, *details)
+
+    def set_apart(self, remark: str) -> None:
+        """Add to its name, so that it can stand beside another copy of the same rule."""
+        self.name, self.rule = self.name + remark, self.rule + remark
 
     def derive(self, how: Hashable, make: Callable[[], N]) -> N:
         """Make a node from this one only once, so that rules share the work."""
@@ -137,13 +156,13 @@ class Node:
         """Return the nodes that `derive` has made."""
         return [node for node in self._derived.values() if isinstance(node, Node)]
 
-    def fresh_name(self, name: str) -> str:
+    def fresh_name(self, name: Part) -> Part:
         """Number a name if another node that comes from the same source was given it."""
         root = self
         while root.inputs:
             root = root.inputs[0]
         number = root._derived[Node, name] = root._derived.get((Node, name), 0) + 1
-        return name if number == 1 else f"{name} [{number}]"
+        return name if number == 1 else Part(f"{name} [{number}]", name.role, name.rule)
 
 
 def walk(outputs: Iterable[Node]) -> list[Node]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from operators.columns.rows import Ints, Rows, Spans, micros
 from operators.graph.nodes import Kernel, Key, Node, RuleError, State, Stretch
+from operators.graph.roles import Part, Role
 from operators.kernels.spans import sweep
 from operators.rules import births
 from operators.rules.expressions import (
@@ -43,7 +44,7 @@ def holds_for(name: str, when: Testable | None = None, /, **values: Testable) ->
         return _swept(name, key, conditions)
     others = {value: c for value, c in conditions.items() if value not in presumed}
     return Presumed(
-        name, key, _swept(f"{name} otherwise", key, others) if others else None, presumed
+        name, key, _swept(Role.OTHERWISE.of(name), key, others) if others else None, presumed
     )
 
 
@@ -73,12 +74,12 @@ def _swept(name: str, key: Key, conditions: Mapping[str, Condition]) -> Fluent:
         if holding.of == key:
             inputs[column] = holding.node
         elif len(holding.of) == len(key):
-            inputs[column] = holding.node.of(*holding.of).keyed(f"{column} in {name}", key)
+            inputs[column] = holding.node.of(*holding.of).keyed(Role.MEMBER.of(name, column), key)
         else:
             members[column] = holding.node.of(*holding.of)
     if members:
-        whole = Fluent(f"{name} candidates", key, None, births.Overlay(), list(inputs.values()))
-        inputs |= {c: join(f"{c} in {name}", whole, member) for c, member in members.items()}
+        whole = Fluent(Role.CANDIDATES.of(name), key, None, births.Overlay(), list(inputs.values()))
+        inputs |= {c: join(Role.MEMBER.of(name, c), whole, member) for c, member in members.items()}
     step.inputs = [inputs[column] for column in step.holdings]
     return Fluent(name, key, conditions, step, step.inputs)
 
@@ -146,9 +147,9 @@ class Presumed(Fluent):
     @cached_property
     def inputs(self) -> tuple[Node, ...]:  # type: ignore[override]
         # In a cycle, the rules that these are found from are given later.
-        return self._overlaid(self.name, [], 0)[0]
+        return self._overlaid(self.label, [], 0)[0]
 
-    def fresh_name(self, name: str) -> str:
+    def fresh_name(self, name: Part) -> Part:
         return self._outside(self.presumed).fresh_name(name)
 
     def _select(self, name: str, values: tuple[str, ...]) -> Fluent:
@@ -166,9 +167,9 @@ class Presumed(Fluent):
     def _outside(self, values: Iterable[str]) -> Fluent:
         """Return when none of these presumed values holds, nor any explicit one."""
         chosen = list(values)
-        name = f"outside {self.name}" + ("" if len(chosen) == len(self.presumed) else f" {chosen}")
+        name = self.part(Role.OUTSIDE, "" if len(chosen) == len(self.presumed) else f" {chosen}")
         holds = any_of([*self.others, *(self.presumed[value] for value in chosen)])
-        return self.derive(name, lambda: _swept(name, self.key, {TRUE: ~holds}))
+        return self.derive(name, lambda: Outside(self, _swept(name, self.key, {TRUE: ~holds})))
 
     def _overlaid(
         self, name: str, graph: Sequence[Node], lead: int
@@ -176,25 +177,35 @@ class Presumed(Fluent):
         """Return the intervals to overlay, and when each entity that the graph mentions is born."""
         changes = [*self.others, *(self._outside([value]) for value in self.presumed)]
         mentions = births.mentions(self.key, [*graph, *changes])
-        known = births.known(f"{name} known", self.key, [*mentions, *changes], lead)
+        known = births.known(Role.KNOWN.of(name), self.key, [*mentions, *changes], lead)
         conditions = {value: known & condition for value, condition in self.presumed.items()}
-        return (_swept(f"{name} presumed", self.key, conditions), *self.others), known
+        return (_swept(Role.PRESUMED.of(name), self.key, conditions), *self.others), known
 
     def marked(self, name: str, graph: Sequence[Node] = ()) -> Fluent:
         """Return the intervals from just before each birth, with the `first` ones marked."""
         inputs, known = self._overlaid(name, graph, births.LEAD)
         whole = Fluent(name, self.key, self.values, births.Overlay(), inputs)
-        return Fluent(f"{name} marked", self.key, self.values, births.MarkFirst(), [whole, known])
+        return Fluent(
+            Role.MARKED.of(name), self.key, self.values, births.MarkFirst(), [whole, known]
+        )
 
     def edged(self, edge: Edge) -> Fluent:
-        name = f"{self.name} with its past"
+        name = self.part(Role.WITH_PAST)
         marked = self.derive(name, lambda: self.marked(name))
         if edge == "end":
             return marked
-        name = f"{self.name} once changed"
+        name = self.part(Role.ONCE_CHANGED)
         return self.derive(
             name, lambda: Fluent(name, self.key, self.values, births.NotFirst(), [marked])
         )
+
+
+class Outside(Fluent):
+    """Holds while `subject` does not."""
+
+    def __init__(self, subject: Presumed, swept: Fluent) -> None:
+        super().__init__(swept.label, swept.key, swept.values, swept.step, swept.inputs)
+        self.subject = subject
 
 
 def from_origin(outputs: Sequence[Node], origin: float | None) -> list[Node]:
@@ -205,7 +216,7 @@ def from_origin(outputs: Sequence[Node], origin: float | None) -> list[Node]:
     """
     step = births.FromOrigin(None if origin is None else micros(origin))
     return [
-        Fluent(node.name, node.key, node.values, step, [node.marked(f"all {node.name}", outputs)])
+        Fluent(node.label, node.key, node.values, step, [node.marked(node.part(Role.ALL), outputs)])
         if isinstance(node, Presumed)
         else node
         for node in outputs

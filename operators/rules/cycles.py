@@ -12,6 +12,7 @@ import numpy as np
 from operators.columns.rows import SEPARATOR, Rows, Spans, Text
 from operators.fluents import Inertia, inertia
 from operators.graph.nodes import Exchange, Key, Map, Node, RuleError, Undefined, as_key
+from operators.graph.roles import Role
 from operators.kernels.stepping import Guard
 from operators.rules.algebra import HoldsFor, Presumed
 from operators.rules.effects import Deadline, Rule
@@ -36,8 +37,8 @@ def declare(name: str, per: str | Sequence[str], initially: str | None = None) -
     key = as_key(per)
     if initially is None:
         return Declared(name, key)
-    changed = Declared(f"{name} changed", key, [TRUE])
-    return Presumed(name, key, Declared(f"{name} as set", key), {initially: ~changed})
+    changed = Declared(Role.CHANGED.of(name), key, [TRUE])
+    return Presumed(name, key, Declared(Role.AS_SET.of(name), key), {initially: ~changed})
 
 
 def define(fluent: Fluent, *rules: Rule | Deadline, deadline: float | None = None) -> None:
@@ -54,7 +55,8 @@ def define(fluent: Fluent, *rules: Rule | Deadline, deadline: float | None = Non
     for part, definition in zip(declared, _parts(made), strict=True):
         assert isinstance(part, Declared) and isinstance(definition, Fluent)
         part.definition, part.values = definition, definition.values
-        definition.name += " by its rules"
+        definition.name = str(definition.part(Role.DEFINITION))
+        definition.role = definition.role or Role.DEFINITION
     for part in declared:
         assert isinstance(part, Declared) and part.definition is not None
         if nodes := _cycle_through(part):
@@ -112,7 +114,8 @@ class _Cycle:
         steps = self.members.values()
         rules = [self._guarded(n, rule) for n, step in enumerate(steps) for rule in step.rules]
         kernel = Sequential(rules, [step.deadlines for step in steps])
-        name = f"cycle of {', '.join(sorted(node.name for node in self.declared))}"
+        names = sorted(node.name for node in self.declared)
+        name = Role.CYCLE.of(min(node.rule for node in self.declared), ", ".join(names))
         together = Fluent(name, self.key, None, kernel, kernel.inputs)
         for node in self.declared:
             assert node.definition is not None
@@ -183,11 +186,10 @@ class _Cycle:
         raise self._across(node, node.key) if isinstance(step, Exchange) else self._unfit(node.name)
 
     def _across(self, node: Node, of: Key) -> RuleError:
-        name = node.name.removesuffix(" by its rules")
         return RuleError(
             f"{self.name}: a cycle across entities. It is per {', '.join(self.key)} and depends on "
-            f"{name}({', '.join(of)}), which depends on it. Fluents in a cycle must all be about "
-            "one and the same entity. Give them the same `per`, or take a condition out."
+            f"{node.rule}({', '.join(of)}), which depends on it. Fluents in a cycle must all be "
+            "about one and the same entity. Give them the same `per`, or take a condition out."
         )
 
     def _unfit(self, what: str) -> RuleError:

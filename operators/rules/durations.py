@@ -6,6 +6,7 @@ import numpy as np
 
 from operators.columns.rows import OPEN, SECOND, Rows, Spans
 from operators.graph.nodes import Kernel, Key, State, Stretch, length
+from operators.graph.roles import Role
 from operators.kernels import spans as algebra
 from operators.rules.events import Events
 from operators.rules.expressions import Condition, Holding, Holds
@@ -44,14 +45,14 @@ def holds_after(fluent: Fluent) -> Condition:
     holds = fluent.as_condition()
     assert isinstance(holds, Holds)
     node = holds.holding.node
-    name = f"{node.name} just after"
+    name = node.part(Role.JUST_AFTER)
     earlier = node.derive(name, lambda: Fluent(name, node.key, None, JustAfter(), [node]))
     return Holds(Holding(earlier, holds.holding.of), holds.holds)
 
 
 def _edges(fluent: Fluent, edge: Edge, kinds: dict[str, type]) -> Events:
     expect_fluents(f"{edge}_of", fluent)
-    name, step = f"{edge} of {fluent.name}", Edges(edge, fluent.key)
+    name, step = fluent.part(Role.EDGE, edge), Edges(edge, fluent.key)
     kinds |= dict.fromkeys(fluent.key, str)
     return fluent.derive(name, lambda: Events(name, fluent.key, kinds, step, [fluent.edged(edge)]))
 

@@ -24,6 +24,7 @@ from operators.graph.nodes import (
     length,
     same_key,
 )
+from operators.graph.roles import Role
 from operators.kernels.spans import count_at
 from operators.rules.expressions import (
     Condition,
@@ -52,11 +53,16 @@ class Events(Node):
         super().__init__(name, key, step, inputs)
         self.kinds = {"time": float, **kinds}
 
+    @property
+    def same(self) -> str:
+        """The name for these events once they are filtered, added to or moved."""
+        return self.part(Role.SAME_EVENTS)
+
     def where(self, condition: Test, name: str | None = None) -> "Events":
         """The events for which a condition is true."""
         test = as_condition(condition)
         seen = self.seeing(name or self.name, [test])
-        chosen = Events(name or self.name, seen.key, self.kinds, Where(test), [seen])
+        chosen = Events(name or self.same, seen.key, self.kinds, Where(test), [seen])
         return chosen.by(self.key)
 
     def assign(self, **columns: Value) -> "Events":
@@ -66,7 +72,7 @@ class Events(Node):
             raise RuleError(f"{self.name}: {name} cannot be assigned. Use another name.")
         seen = self.seeing(self.name, values.values())
         kinds = {name: value.check(self.name, self.kinds) for name, value in values.items()}
-        more = Events(self.name, seen.key, {**self.kinds, **kinds}, Assign(values), [seen])
+        more = Events(self.same, seen.key, {**self.kinds, **kinds}, Assign(values), [seen])
         return more.by(self.key)
 
     def rename(self, **names: str) -> "Events":
@@ -80,7 +86,7 @@ class Events(Node):
             raise RuleError(f"{self.name}: after renaming, two columns have one name.")
         key = tuple(names.get(name, name) for name in self.key)
         step = Assign({new: col(old) for old, new in names.items()})
-        return Events(self.name, key, kinds, step, [self])
+        return Events(self.same, key, kinds, step, [self])
 
     def by(self, key: str | Sequence[str]) -> "Events":
         """The same events, about the entity in these columns. Those that lack it are left out."""
@@ -92,8 +98,8 @@ class Events(Node):
                 raise RuleError(f"{self.name}: {column} is a number. An entity is named by text.")
 
         def make() -> Events:
-            renamed = Events(self.name, key, self.kinds, Rekey(key), [self])
-            return Events(self.name, key, self.kinds, Exchange(), [renamed])
+            renamed = Events(self.same, key, self.kinds, Rekey(key), [self])
+            return Events(self.same, key, self.kinds, Exchange(), [renamed])
 
         return self.derive(key, make)
 
@@ -132,7 +138,7 @@ class Events(Node):
         step, inputs = HoldsAt(holding), [self, holding.node]
         return self.derive(
             (holding.node, holding.of),
-            lambda: Events(self.name, self.key, self.kinds, step, inputs),
+            lambda: Events(self.same, self.key, self.kinds, step, inputs),
         )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from operators.columns.rows import Rows, Spans, Text
 from operators.graph.nodes import Exchange, Key, Map, Node, RuleError, Step, as_key, unknown
+from operators.graph.roles import Role
 from operators.rules.expressions import (
     Condition,
     Holding,
@@ -38,7 +39,7 @@ class Fluent(Node):
         """This fluent while it has the value, or one of the values."""
         chosen = values if isinstance(values, tuple) else (values,)
         self.check_values(chosen)
-        name = f"{self.name}={' or '.join(chosen)}"
+        name = self.part(Role.VALUES, " or ".join(chosen))
         return self.derive(name, lambda: self._select(name, chosen))
 
     def check_values(self, values: Iterable[str]) -> None:
@@ -65,7 +66,7 @@ class Fluent(Node):
     def where(self, condition: Test, name: str | None = None) -> "Fluent":
         """This fluent for the entities whose names meet a condition."""
         test = as_condition(condition)
-        name = name or self.fresh_name(f"{self.name} where {test}")
+        name = name or self.fresh_name(self.part(Role.WHERE, test))
         test.check(name, dict.fromkeys(self.key, str))
         for holding in test.find(Holding):
             raise RuleError(f"{name}: {holding} changes with time. Use it in holds_for instead.")
@@ -73,16 +74,16 @@ class Fluent(Node):
 
     def only(self, **parts: str) -> "Fluent":
         """This fluent with parts of its entity fixed, and so about the rest of it."""
-        name = f"{self.name}({', '.join(f'{part}={text}' for part, text in parts.items())})"
+        name = self.part(Role.ONLY, ", ".join(f"{part}={text}" for part, text in parts.items()))
         rest = tuple(column for column in self.key if column not in parts)
         if not rest:
             raise RuleError(f"{name}: nothing is left of its entity. Use where instead.")
         chosen = all_of(col(part) == text for part, text in parts.items())
-        return self.derive(name, lambda: self.where(chosen, f"{name} chosen").keyed(name, rest))
+        return self.derive(name, lambda: self.where(chosen, Role.CHOSEN.of(name)).keyed(name, rest))
 
     def per_value(self, column: str) -> "Fluent":
         """A `true` fluent about this entity and its value, which is in `column`."""
-        name, key = f"{self.name} per {column}", (*self.key, column)
+        name, key = self.part(Role.PER_VALUE, column), (*self.key, column)
         if column in self.key:
             raise RuleError(f"{name}: {column} already names its entity. Use another name.")
         return self.derive(name, lambda: moved(name, key, [TRUE], PerValue(), self))
@@ -116,7 +117,8 @@ class Fluent(Node):
 
 class Renamed(Fluent):
     def __init__(self, fluent: Fluent, key: Key) -> None:
-        super().__init__(f"{fluent.name} of {', '.join(key)}", key, fluent.values, Same(), [fluent])
+        name = fluent.part(Role.RENAMED, ", ".join(key))
+        super().__init__(name, key, fluent.values, Same(), [fluent])
         self.fluent = fluent
 
     def __getitem__(self, values: str | tuple[str, ...]) -> Fluent:
@@ -149,7 +151,7 @@ def holds_at(fluent: Fluent, of: str | Sequence[str] | None = None) -> Condition
 
 def moved(name: str, key: Key, values: Iterable[str] | None, step: Map, fluent: Fluent) -> Fluent:
     """Return the intervals to which `step` gives other entities, each with its new entity."""
-    leaving = Fluent(f"{name} moved", key, values, step, [fluent])
+    leaving = Fluent(Role.MOVED.of(name), key, values, step, [fluent])
     return Fluent(name, key, leaving.values, Exchange(), [leaving])
 
 

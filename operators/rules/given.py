@@ -7,6 +7,7 @@ import numpy as np
 
 from operators.columns.rows import SECOND, Rows, Spans
 from operators.graph.nodes import Kernel, RuleError, State, Stretch, length
+from operators.graph.roles import Role
 from operators.kernels import spans as algebra
 from operators.rules.events import Events, Input, expect_events, source
 from operators.rules.expressions import Condition, Expr, Value, as_expr, col
@@ -26,7 +27,7 @@ def source_intervals(
         raise RuleError(f"{stream}: declare no value column. List its values as values=[...].")
     kinds = {"end": float, "value": str, **declared.kinds}
     del kinds["time"]
-    rows = Events(stream, declared.key, kinds, IntervalInput(stream, declared.key, kinds))
+    rows = Events(declared.same, declared.key, kinds, IntervalInput(stream, declared.key, kinds))
     return Fluent(stream, rows.key, values, Spanning(col("value").otherwise(TRUE)), [rows])
 
 
@@ -48,7 +49,7 @@ def happens_at(events: Events, of: str | Sequence[str] | None = None) -> Conditi
     `of` names the columns that give the entity, where they are not those of `events`.
     """
     expect_events("happens_at", events)
-    name = f"{events.name} happens"
+    name = events.part(Role.HAPPENS)
     instants = events.derive(name, lambda: from_points(events.fresh_name(name), events, 1 / SECOND))
     return holds_at(instants, of)
 

@@ -11,6 +11,7 @@ import numpy as np
 from operators.columns.ordering import key_order, pack, ranges
 from operators.columns.rows import Rows, Spans, Text
 from operators.graph.nodes import Kernel, Key, Map, RuleError, State, Stretch, as_key, length
+from operators.graph.roles import Role
 from operators.kernels import spans as algebra
 from operators.rules.events import Events, expect_events
 from operators.rules.fluent_node import TRUE, Fluent, expect_fluents, moved, parts_of
@@ -26,7 +27,7 @@ def join(name: str, left: Fluent, right: Fluent) -> Fluent:
     shared = tuple(column for column in left.key if column in right.key)
     key = tuple(dict.fromkeys((*left.key, *right.key)))
     sides = [_by_shared(left, shared), _by_shared(right, shared)]
-    both = Fluent(f"{name} pairs", sides[0].key, None, Join(left.key, right.key, key), sides)
+    both = Fluent(Role.PAIRS.of(name), sides[0].key, None, Join(left.key, right.key, key), sides)
     return moved(name, key, [TRUE], Unshared(), both)
 
 
@@ -74,7 +75,10 @@ def _events_by(events: Events, shared: Key) -> Events:
 
 
 def _by_shared(fluent: Fluent, shared: Key) -> Fluent:
-    name, step = f"{fluent.name} by {', '.join(shared) or 'nothing'}", Shared(fluent.key, shared)
+    name, step = (
+        fluent.part(Role.SHARED, ", ".join(shared) or "nothing"),
+        Shared(fluent.key, shared),
+    )
     return fluent.derive(name, lambda: moved(name, shared or (_ALL,), None, step, fluent))
 
 
