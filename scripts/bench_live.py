@@ -48,7 +48,7 @@ def main() -> None:
     process.prepare(threads=1)
     with tempfile.TemporaryDirectory() as folder:
         city, short = Path(folder) / "late", Path(folder) / "short"
-        make_city(arguments.peer, city, hours=_HOURS, max_delay=300)
+        make_city(city, hours=_HOURS, max_delay=300)
         print("Step 60 s, with a tenth of the rows up to 5 minutes late; RTEC's nine fluents")
         medians = {
             (kind, minutes): show(
@@ -62,7 +62,7 @@ def main() -> None:
             show(f"all {rules} fluents, 10 minutes", query_seconds(city, rules=rules))
         for kind in ("static", "adaptive"):
             print(f"{kind}: 110 minutes take {medians[kind, 110] / medians[kind, 10]:.2f} x 10")
-        make_city(arguments.peer, short, hours=2)
+        make_city(short, hours=2)
         if peer := rtec(arguments, short, "--window=600", "--step=600"):
             query = peer["recognition_s"] / peer["queries"]
             print(f"  RTEC, 10 minutes, reasoning alone: mean {query * 1000:.0f} ms")

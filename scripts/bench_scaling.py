@@ -30,7 +30,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         if arguments.days:
-            events = make_city(arguments.peer, folder, hours=24) * arguments.days
+            events = make_city(folder, hours=24) * arguments.days
             # A child's peak memory starts from its parent's, so this process must stay small.
             with ProcessPoolExecutor(1) as pool:
                 pool.submit(repeat_day, folder, arguments.days).result()
@@ -39,7 +39,7 @@ def main() -> None:
             return
         sizes = {"base": (5, 1), "ten times the hours": (50, 1), "ten times the city": (5, 10)}
         for size, (hours, scale) in sizes.items():
-            make_city(arguments.peer, folder / size, hours=hours, scale=scale)
+            make_city(folder / size, hours=hours, scale=scale)
         for rules in ("paper", "field"):
             print(f"{rules} rules, all fluents; the base is 5 hours of the paper's Dublin")
             costs = in_turn({s: liffey(folder / s, rules=rules) for s in sizes}, arguments.runs)

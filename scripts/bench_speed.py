@@ -28,8 +28,8 @@ def main() -> None:
     arguments = parser(__doc__).parse_args()
     with tempfile.TemporaryDirectory() as folder:
         short, day, long = (Path(folder) / name for name in ("short", "day", "long"))
-        make_city(arguments.peer, short, hours=2)
-        events = make_city(arguments.peer, day, hours=24)
+        make_city(short, hours=2)
+        events = make_city(day, hours=24)
         print(f"24 hours, {events:,} events, one worker")
         costs = in_turn(
             {
@@ -52,7 +52,7 @@ def main() -> None:
             print(f"speed: {events / nine / whole:.0f} x RTEC")
             print(f"speed: {events / nine / reasoning:.1f} x RTEC's reasoning alone")
 
-        print(f"50 hours, {make_city(arguments.peer, long, hours=50):,} events, all fluents")
+        print(f"50 hours, {make_city(long, hours=50):,} events, all fluents")
         one, two = in_turn(
             {f"{n} workers": liffey(long, n) for n in (1, 2)}, arguments.runs
         ).values()

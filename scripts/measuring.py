@@ -1,4 +1,4 @@
-"""What the benchmarks share: load from the peer's generator, and whole processes timed in turn."""
+"""What the benchmarks share: generated load, and whole processes timed in turn."""
 
 import argparse
 import json
@@ -29,23 +29,19 @@ class Cost(NamedTuple):
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     made = argparse.ArgumentParser(description=description)
-    made.add_argument(
-        "--peer",
-        type=Path,
-        default=Path(__file__).resolve().parents[2] / "shared" / "peer",
-        help="the folder with make_city.py and rtec_peer.py, which are not part of Liffey",
-    )
     made.add_argument("--rtec", type=Path, help="a copy of github.com/aartikis/RTEC")
     made.add_argument("--runs", type=int, default=3, help="how often each command is timed")
     return made
 
 
-def make_city(peer: Path, folder: Path, **options: float) -> int:
+def peer(name: str, *arguments: str | Path) -> Command:
+    return [sys.executable, "-m", f"scripts.peers.{name}", *arguments]
+
+
+def make_city(folder: Path, **options: float) -> int:
     """Write a city, and return how many events it has."""
-    if not (peer / "make_city.py").exists():
-        sys.exit(f"{peer} has no make_city.py, which makes the load. Say where it is with --peer.")
     flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
-    command: Command = [sys.executable, peer / "make_city.py", folder, *flags]
+    command: Command = peer("make_city", folder, *flags)
     return int(subprocess.run(command, check=True, capture_output=True).stdout.split()[0])
 
 
@@ -54,7 +50,7 @@ def rtec(arguments: argparse.Namespace, city: Path, *flags: str) -> dict[str, fl
     if not (arguments.rtec and shutil.which("swipl")):
         print("RTEC is left out: it needs swipl on PATH, and --rtec with a copy of RTEC.")
         return None
-    command = [sys.executable, arguments.peer / "rtec_peer.py", arguments.rtec, city, *flags]
+    command = peer("rtec_peer", arguments.rtec, city, *flags)
     return dict(json.loads(subprocess.run(command, check=True, capture_output=True).stdout))
 
 
