@@ -8,11 +8,13 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
 from xml.parsers import expat
 from zoneinfo import ZoneInfo
+
+from pydantic import ConfigDict, TypeAdapter
 
 from liffey.errors import UserError
 from liffey.formats.feeds.snapshots import (
@@ -43,10 +45,9 @@ _FIELDS = {
 """What is read from an activity, as (parent, element)."""
 
 _ENCODING = re.compile(rb"""\s*<\?xml[^>]{1,100}?encoding\s*=\s*["']([\w.-]+)""")
-_PART = r"(?:(-?\d{1,12}(?:\.\d+)?)%s)?"
-_DURATION = re.compile(
-    rf"[-+]?P(?=.*\d)(?:0+Y)?(?:0+M)?{_PART % 'D'}(?:T{_PART % 'H'}{_PART % 'M'}{_PART % 'S'})?"
-)
+_DURATION = TypeAdapter(timedelta, config=ConfigDict(defer_build=True))
+_AFTER_FRACTION = re.compile(r"(\.\d+[DHM])T?(?=\d)")
+_OF_NO_FIXED_LENGTH = re.compile(r"[^T]*[1-9]\d*[YM]")
 
 
 def sniff(path: Path, head: bytes) -> bool:
@@ -84,13 +85,16 @@ def positions(data: bytes, source: str, timezone: str) -> Snapshot:
 
 
 def duration(text: str) -> float | None:
-    """Return the seconds in an XML duration. Feeds also write `PT-274S`, and plain seconds."""
-    match = _DURATION.fullmatch(text)
-    if match is None:
+    """Return the seconds in an ISO duration. Feeds also write `PT-274S`, and plain seconds."""
+    # P2M is two months, and more likely a slip for two minutes than a delay.
+    if not text.lstrip("+-").startswith("P") or _OF_NO_FIXED_LENGTH.match(text):
         return _number(text)
-    parts = match.groups()
-    units = zip(parts, (86400, 3600, 60, 1), strict=True)
-    seconds = sum(abs(float(part)) * unit for part, unit in units if part)
+    # ISO allows a fraction only in the last part, so PT1.5M2S is read as two durations.
+    parts = _AFTER_FRACTION.sub(r"\1|PT", text.replace("-", "")).split("|")
+    try:
+        seconds = sum(_DURATION.validate_python(part).total_seconds() for part in parts)
+    except ValueError:
+        return None
     return -seconds if "-" in text else seconds
 
 

@@ -44,6 +44,7 @@ def test_every_wrapping_gives_the_same_row(tmp_path, data):
 
 def test_durations():
     right = {"PT2M": 120, "PT-274S": -274, "-PT1H0.5S": -3600.5, "P0Y0M1DT1M": 86460, "-30": -30}
+    right |= {"PT-1M-5S": -65, "+PT90M": 5400, "PT1.5M2.5S": 92.5, "P0.5DT1H": 46800, "P1DT": 86400}
     assert {text: duration(text) for text in right} == right
     assert [duration(text) for text in ("P", "PT", "P1M", "late", "nan")] == [None] * 5
 
