@@ -1,15 +1,14 @@
 """One HTML file that holds its styles, scripts, data and map library, and may fetch no others."""
 
-import base64
 import hashlib
 import html
 import json
 import re
-from collections.abc import Sequence
 from importlib.metadata import PackageNotFoundError, distribution
 from pathlib import Path
 from string import Template
 from typing import Any
+from urllib.parse import quote
 
 from liffey.errors import UserError
 
@@ -23,27 +22,32 @@ def json_text(data: Any) -> str:
     return text.replace("<", "\\u003c")
 
 
-def document(folder: Path, scripts: Sequence[str], data: str) -> bytes:
-    """Fill the folder's page.html with its styles, these of its scripts, and `json_text` data."""
-    library = re.sub(r"//# sourceMappingURL=.*", "", _leaflet("leaflet.js"))
-    code = "\n".join((folder / name).read_text("utf-8") for name in scripts)
-    own = f'(() => {{\n"use strict";\n{code}}})();'
-    styles = [
-        _leaflet("leaflet.css"),
-        *(p.read_text("utf-8") for p in sorted(folder.glob("*.css"))),
-    ]
+def document(folder: Path, data: str) -> bytes:
+    """Fill the folder's page.html with its styles, its ES modules, and `json_text` data.
+
+    A module is imported as `page/` and its path. An import map holds each as a data URL.
+    """
+    modules = {
+        f"page/{path.relative_to(folder).as_posix()}": "data:text/javascript;charset=utf-8,"
+        + quote(path.read_text("utf-8"), safe=" !$&'()*+,/:;=>?@[]`{|}")
+        for path in sorted(folder.rglob("*.js"))
+    }
+    styles = [path.read_text("utf-8") for path in sorted(folder.rglob("*.css"))]
+    # Imports inherit a nonce, as they do not a hash. No text in the data can hold its own digest.
+    nonce = hashlib.sha256(data.encode()).hexdigest()
     policy = (
-        f"default-src 'none'; script-src {_hash(library)} {_hash(own)}; style-src 'unsafe-inline'; "
+        f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'unsafe-inline'; "
         f"img-src data: {_TILES}; connect-src 'self'; base-uri 'none'; form-action 'none'"
     )
     page = Template((folder / "page.html").read_text("utf-8"))
     return page.substitute(
         policy=policy,
-        styles="\n".join(styles),
+        nonce=nonce,
+        styles="\n".join([_leaflet("leaflet.css"), *styles]),
         licence=html.escape(_leaflet("LICENSE")),
         data=data,
-        library=library,
-        script=own,
+        library=re.sub(r"//# sourceMappingURL=.*", "", _leaflet("leaflet.js")),
+        modules=json_text({"imports": modules}),
     ).encode()
 
 
@@ -56,7 +60,3 @@ def _leaflet(name: str) -> str:
         if file.name == name:
             return file.read_text("utf-8")
     raise UserError(f"The page needs Leaflet's {name}. Install it: pip install {_LEAFLET}")
-
-
-def _hash(script: str) -> str:
-    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

@@ -16,16 +16,12 @@ from liffey.runtime.job import Summary
 from operators.columns.rows import SECOND
 
 _MOST_EPISODES = 20_000
-_SCRIPTS = (
-    *("elements.js", "words.js", "model.js", "streets.js", "map.js", "slider.js", "timeline.js"),
-    *("overview.js", "tables.js", "punctuality.js", "main.js"),
-)
 COUNTS = ("rows_read", "rows_used", "rows_late", "rows_rejected", "rows_used_by_stream", "notes")
 
 
 def page(data: str) -> bytes:
     """Return the page with its `contents`. Given `null`, it asks the server for them."""
-    return document(Path(__file__).with_name("page"), _SCRIPTS, data)
+    return document(Path(__file__).with_name("page"), data)
 
 
 def contents(

@@ -1,33 +1,34 @@
-// What the reader has chosen, and drawing the page from that and the contents.
+// Loads the contents, or follows a server's, and has each part of the page drawn.
+
+import { byId, fill } from "page/elements.js";
+import { Atlas } from "page/map/map.js";
+import { Slider } from "page/map/slider.js";
+import { City } from "page/model.js";
+import { drawEpisodes, drawHeadline } from "page/sections/overview.js";
+import { drawPunctuality } from "page/sections/punctuality.js";
+import { drawData, drawDiscarded, drawFaults } from "page/sections/tables.js";
+import { drawTimeline, moveCursor } from "page/sections/timeline.js";
+import { change, city, on, setCity, view } from "page/state.js";
+import { duration } from "page/words.js";
 
 const POLL_MILLISECONDS = 1000;
 const QUIET_SECONDS = 300;
 
-let city, atlas, slider;
-const view = { time: 0, chosen: null, zoomed: false, listing: false, usual: "", lateness: "late", shown: {} };
+let atlas, slider;
 
-function setTime(time) {
-  view.time = Math.min(Math.max(time, city.since), city.until);
-  slider.show(view.time);
-  atlas.show(view.time);
-  moveCursor();
-}
+on("time", () => (slider.show(view.time), atlas.show(view.time), moveCursor()));
 
-function change(choices) {
-  Object.assign(view, choices);
+on("change", () => {
   const focused = document.activeElement;
   const section = focused?.closest("section");
   for (const draw of [drawEpisodes, drawTimeline, drawFaults, drawDiscarded, drawPunctuality, drawData]) draw();
-  setTime(view.time);
   if (!section || focused.isConnected) return;
   const keyed = [...section.querySelectorAll("[data-key]")];
   keyed.find((element) => element.dataset.key === focused.dataset.key)?.focus({ preventScroll: true });
-}
+});
 
-function choose(kind, entity, { episode, time = view.time } = {}) {
-  episode ??= city.ranked.find((it) => kind === "place" && it.place === entity && it.start < time && time <= it.end)?.id;
+on("choice", () => {
   const fromList = document.activeElement?.closest("#episodes");
-  change({ chosen: { kind, entity, episode, around: time }, zoomed: Boolean(episode), time });
   atlas.mark(view.chosen, true);
   // Beside the map, the list stays where it is, so that episodes can be gone through in turn.
   const beside = fromList && byId("episodes").offsetTop === document.querySelector(".atlas").offsetTop;
@@ -37,7 +38,7 @@ function choose(kind, entity, { episode, time = view.time } = {}) {
   const behavior = smooth ? "smooth" : "auto";
   if (!beside) byId("timeline").scrollIntoView({ block: "nearest", behavior });
   else if (short > 0) scrollBy({ top: short, behavior });
-}
+});
 
 function load(data) {
   const ready = "until" in data;
@@ -53,7 +54,7 @@ function load(data) {
   view.site = site;
   document.body.classList.toggle("no-rows", data.summary?.rows_used === 0);
   const [first, following] = [!city, city?.live && view.time >= city.until];
-  city = new City(data);
+  setCity(new City(data));
   atlas ??= new Atlas();
   slider ??= new Slider();
   drawHeadline();

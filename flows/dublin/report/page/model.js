@@ -1,8 +1,10 @@
 // The contents that Python packed, in a form that can be asked what held, and when.
 
-const unpacked = (text) => (text ? JSON.parse(`[${text}]`) : []);
+import { Clock, USUAL } from "page/words.js";
 
-function summed(text) {
+export const unpacked = (text) => (text ? JSON.parse(`[${text}]`) : []);
+
+export function summed(text) {
   let total = 0;
   return unpacked(text).map((step) => (total += step));
 }
@@ -55,7 +57,7 @@ function addTo(lists, key, value) {
   lists.get(key).push(value);
 }
 
-class City {
+export class City {
   constructor(data) {
     Object.assign(this, data);
     this.clock = new Clock(data.timezone, data.first, data.until);

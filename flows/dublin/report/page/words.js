@@ -1,23 +1,23 @@
 // Numbers, times and the rules' names as a person would say them. Times are in seconds.
 
-const MINUTE = 60;
-const HOUR = 3600;
-const DAY = 86400;
+export const MINUTE = 60;
+export const HOUR = 3600;
+export const DAY = 86400;
 
 const numbers = new Intl.NumberFormat("en-GB");
-const number = (value) => numbers.format(value);
-const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
-const spoken = (name) => name.replaceAll("_", " ");
-const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const number = (value) => numbers.format(value);
+export const count = (value, one, many = `${one}s`) => `${number(value)} ${value === 1 ? one : many}`;
+export const spoken = (name) => name.replaceAll("_", " ");
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
-function percent(share) {
+export function percent(share) {
   if (share > 0 && share < 0.005) return "<1%";
   return share < 1 && share >= 0.995 ? ">99%" : `${Math.round(100 * share)}%`;
 }
 
-const chance = (probability) => percent(Math.min(probability, 0.999));
+export const chance = (probability) => percent(Math.min(probability, 0.999));
 
-function duration(seconds) {
+export function duration(seconds) {
   if (seconds < 90) return `${Math.round(seconds)} s`;
   const minutes = Math.round(seconds / MINUTE);
   if (minutes < 60) return `${minutes} min`;
@@ -25,7 +25,7 @@ function duration(seconds) {
   return `${Math.floor(minutes / 60)} h${minutes % 60 ? ` ${minutes % 60} min` : ""}`;
 }
 
-class Clock {
+export class Clock {
   constructor(zone, first, last) {
     try {
       new Intl.DateTimeFormat("en-GB", { timeZone: zone });
@@ -63,7 +63,7 @@ class Clock {
     return hours * HOUR + minutes * MINUTE + seconds;
   }
 
-  /** Labels for an axis, at round local times. */
+  /** The [share, label] of each mark on an axis, at round local times. */
   ticks(from, to, most) {
     const steps = [1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720].map((minutes) => minutes * MINUTE);
     const least = (to - from) / most;
@@ -75,15 +75,14 @@ class Clock {
       const tick = time - off;
       if (tick < from || tick > to) continue;
       const dated = !this.oneDay && this.sinceMidnight(tick) === 0;
-      const left = percentOf((tick - from) / (to - from || 1));
-      ticks.push(make("span", { style: { left } }, dated ? this.date(tick) : this.time(tick)));
+      ticks.push([(tick - from) / (to - from || 1), dated ? this.date(tick) : this.time(tick)]);
     }
     return ticks;
   }
 }
 
 /** The label and the look of each built-in fluent, in the order of a timeline. */
-const FLUENTS = new Map([
+export const FLUENTS = new Map([
   ["congestion", ["Congestion", "jam"]],
   ["report.probability", ["Its probability", "chance"]],
   ["bus_reported_congestion", ["Buses report it", "says"]],
@@ -105,13 +104,13 @@ const FLUENTS = new Map([
   ["driving_quality", ["Driving quality", ""]],
 ]);
 
-const VALUE_ORDER = [
+export const VALUE_ORDER = [
   ...["high", "average", "medium", "low", "increasing", "steady", "decreasing"],
   ...["early", "punctual", "late", "non_punctual"],
 ];
-const VALUE_LOOKS = new Map([["late", "jam"], ["non_punctual", "jam"], ["early", "early"]]);
+export const VALUE_LOOKS = new Map([["late", "jam"], ["non_punctual", "jam"], ["early", "early"]]);
 
-const FAULTS = new Map([
+export const FAULTS = new Map([
   ["stuck_zero", "stuck at zero"],
   ["stuck_value", "stuck on one value"],
   ["impossible", "impossible readings"],
@@ -123,10 +122,10 @@ const FAULTS = new Map([
   ["noisy_bus", "contradicts the sensors"],
 ]);
 
-const USUAL = new Map([
+export const USUAL = new Map([
   ["worse than usual", "worse"],
   ["usual at this time", "slow"],
   ["always slow", "slow"],
   ["unknown", ""],
 ]);
-const usualText = (usual) => (usual === "unknown" ? "no baseline yet" : usual);
+export const usualText = (usual) => (usual === "unknown" ? "no baseline yet" : usual);

@@ -1,10 +1,14 @@
 // The time slider, over a profile of how many places were congested, and its play button.
 
+import { axis, byId, fill } from "page/elements.js";
+import { city, setTime, view } from "page/state.js";
+import { HOUR, MINUTE } from "page/words.js";
+
 const PROFILE_PARTS = 400;
 const PLAY_FRAMES = 300;
 const FRAME_MILLISECONDS = 100;
 
-class Slider {
+export class Slider {
   constructor() {
     this.input = byId("slider");
     this.input.addEventListener("input", () => setTime(Number(this.input.value)));
@@ -25,7 +29,7 @@ class Slider {
     byId("profile").firstChild.setAttribute("d", `M0,100 ${points.join(" ")} ${PROFILE_PARTS},100z`);
     byId("peak").textContent = city.ranked.length ? "Places congested" : "";
     const most = Math.max(2, this.input.clientWidth / 48);
-    fill(byId("slider-axis"), city.clock.ticks(city.since, city.until, most));
+    fill(byId("slider-axis"), axis(city.clock.ticks(city.since, city.until, most)));
   }
 
   show(time) {

@@ -1,5 +1,10 @@
 // How the lines ran: the latest and the earliest apart, then every line by the hour.
 
+import { bodyOf, fill, make, meter, note, some, table, toggle } from "page/elements.js";
+import { entityLink, leftOut } from "page/sections/tables.js";
+import { change, city, view } from "page/state.js";
+import { capital, count, DAY, duration, HOUR, number, percent } from "page/words.js";
+
 const LEAST_RANKED_SECONDS = HOUR;
 const TONES = { late: "217 72 15", early: "26 99 148" };
 
@@ -43,7 +48,7 @@ function whyNoPunctuality() {
   return "No bus that reported a delay named its line.";
 }
 
-function drawPunctuality() {
+export function drawPunctuality() {
   if (!city.lines?.count) return void fill(bodyOf("punctuality"), note(whyNoPunctuality()));
   const choice = (state) => toggle(capital(state), view.lateness === state, () => change({ lateness: state }));
   const small = city.lines.rows.filter((line) => line.seconds < LEAST_RANKED_SECONDS).length;

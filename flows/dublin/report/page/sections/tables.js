@@ -1,9 +1,14 @@
 // What to mend, what was discarded, and what became of the input.
 
-const entityLink = (kind, entity, time) =>
+import { bodyOf, button, fill, make, meter, note, present, some, table } from "page/elements.js";
+import { summed } from "page/model.js";
+import { choose, city } from "page/state.js";
+import { capital, count, duration, FAULTS, number, percent, spoken } from "page/words.js";
+
+export const entityLink = (kind, entity, time) =>
   button("link", `${kind} ${entity}`, () => choose(kind, entity, { time }), city.name(kind, entity));
 
-const leftOut = ({ count, rows }, what) =>
+export const leftOut = ({ count, rows }, what) =>
   count > rows.length && note(`Only the first ${number(rows.length)} of ${number(count)} ${what} are on this page.`);
 
 function whyUnjudged(stream) {
@@ -30,7 +35,7 @@ function faultTable(kind, heading, stream) {
   return [make("h3", heading), some(stream, found.rows, 6, (rows) => table(headings, rows.map(row))), leftOut(found, heading.toLowerCase())];
 }
 
-function drawFaults() {
+export function drawFaults() {
   fill(bodyOf("faults"), faultTable("sensor", "Sensors", "readings"), faultTable("bus", "Buses", "buses"));
 }
 
@@ -41,7 +46,7 @@ function whyNothingDiscarded() {
   return "Nothing was discarded: these rules had no second source to judge the first by.";
 }
 
-function drawDiscarded() {
+export function drawDiscarded() {
   const found = city.discarded;
   if (!found) return void fill(bodyOf("discarded"), note(whyNothingDiscarded()));
   if (!found.count) return void fill(bodyOf("discarded"), note("Distrusting sources took no congestion away."));
@@ -76,19 +81,19 @@ function evidenceFacts() {
 }
 
 function summarisedFacts() {
-  const cells = atlas.streets.cells;
-  const metres = (40075016 / cells.size) * Math.cos((atlas.map.getCenter().lat * Math.PI) / 180);
+  const [cells, size] = [summed(city.tracks.cells), 2 ** city.tracks.level];
+  const metres = 40075016 / size / Math.cosh(Math.PI * (1 - (2 * cells[cells.length >> 1]) / size ** 2));
   const { count: episodes, gap } = city.episodes;
   return [
     !city.streams.includes("buses") && "Streets are drawn from the buses' tracks, and this run had none. The online map shows them.",
-    cells.x.length > 0 && `The streets summarise the bus reports as counts in ${count(cells.x.length, "cell")} of about ${Math.round(metres)} m.`,
+    cells.length > 0 && `The streets summarise the bus reports as counts in ${count(cells.length, "cell")} of about ${Math.round(metres)} m.`,
     episodes > 0 && `An episode joins a place's congestion across gaps of up to ${duration(gap)}. It is compared with the place's other half hours that had data: "always slow" if half of those had congestion too, and "usual at this time" if the same time on other days did.`,
     episodes > city.ranked.length && `The worst ${number(city.ranked.length)} of ${number(episodes)} episodes are listed, and episodes.csv has them all.`,
     episodes > 0 && !city.fluents.has("report.probability") && city.report && "This policy does not weigh evidence, so episodes have no probability.",
   ];
 }
 
-function drawData() {
+export function drawData() {
   const { summary, dropped } = city;
   const rows = summary && `${count(summary.rows_read, "row")} read: ${number(summary.rows_used)} used, ${number(summary.rows_late)} late, ${number(summary.rows_rejected)} rejected.`;
   const facts = present([rows, evidenceFacts(), summary?.notes ?? [], summarisedFacts()]);

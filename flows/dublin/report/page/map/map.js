@@ -1,5 +1,10 @@
 // The map: each place and sensor as it was at the chosen time.
 
+import { byId, fill, make } from "page/elements.js";
+import { Streets } from "page/map/streets.js";
+import { choose, city } from "page/state.js";
+import { number } from "page/words.js";
+
 const DOTS = {
   clear: { stroke: true, fill: true, color: "#1a6394", weight: 1, fillColor: "#1a6394", fillOpacity: 1 },
   unheard: { color: "#7d8791", weight: 1, fillColor: "#fff", fillOpacity: 1 },
@@ -17,7 +22,7 @@ const SENSORS_FROM_ZOOM = 15;
 const CELLS_FROM_ZOOM = 14;
 const CROWD = 200;
 
-class Atlas {
+export class Atlas {
   constructor() {
     const renderer = L.canvas({ tolerance: 6 });
     this.map = L.map("map", { renderer, minZoom: 2, maxZoom: 18, zoomSnap: 0.25, fadeAnimation: false });

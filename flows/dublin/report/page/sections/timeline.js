@@ -1,5 +1,11 @@
 // One entity's fluents, one above the other, and the finder that chooses the entity.
 
+import { axis, bodyOf, button, byId, fill, make, note, percentOf, some, table, toggle } from "page/elements.js";
+import { usualTag } from "page/sections/overview.js";
+import { entityLink } from "page/sections/tables.js";
+import { change, choose, city, setTime, view } from "page/state.js";
+import { capital, chance, count, duration, FLUENTS, HOUR, MINUTE, spoken, VALUE_LOOKS, VALUE_ORDER } from "page/words.js";
+
 const MOST_VALUE_LANES = 6;
 const MOST_RELATED = 12;
 const MOST_FOUND = 8;
@@ -145,7 +151,7 @@ function episodeStory(episode) {
   return make("p", make("b", capital(city.clock.between(start, end, open)), ": "), story, usualTag(episode));
 }
 
-function drawTimeline() {
+export function drawTimeline() {
   if (!view.chosen) {
     fill(byId("timeline-title"), "Timeline");
     return void fill(bodyOf("timeline"), note("Choose a place on the map, or find a place, sensor, bus or line."));
@@ -180,7 +186,7 @@ function drawTimeline() {
       "div.chart",
       own.length ? draw(own) : note("None of the fluents of this run is about it."),
       related.map(([heading, lanes]) => [make("h3", heading), some(heading, lanes, MOST_RELATED, draw)]),
-      make("div.axis", { "aria-hidden": true }, city.clock.ticks(...range, most)),
+      make("div.axis", { "aria-hidden": true }, axis(city.clock.ticks(...range, most))),
       make("div.over", make("div", { id: "cursor" })),
     ),
     intervalTable([...own, ...related.flatMap(([, lanes]) => lanes)], range),
@@ -188,7 +194,7 @@ function drawTimeline() {
   );
 }
 
-function moveCursor() {
+export function moveCursor() {
   if (!view.chosen) return;
   const [from, to] = view.range;
   byId("cursor").hidden = view.time < from || view.time > to;

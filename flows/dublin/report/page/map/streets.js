@@ -1,5 +1,7 @@
 // The streets, drawn from where buses reported. Leaflet asks for them a tile at a time.
 
+import { summed, unpacked } from "page/model.js";
+
 const STREET_INK = [84, 104, 124];
 
 /** Returns the cells, sorted by row, as shares of the world's width. */
@@ -28,7 +30,7 @@ function firstFrom(sorted, value) {
   return low;
 }
 
-const Streets = L.GridLayer.extend({
+export const Streets = L.GridLayer.extend({
   show(tracks) {
     if (tracks.counts === this.counts) return;
     this.counts = tracks.counts;

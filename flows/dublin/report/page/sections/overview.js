@@ -1,6 +1,10 @@
 // The headline and the ranked episodes, or why there are none.
 
-function drawHeadline() {
+import { bodyOf, button, byId, fill, make, percentOf, present, some } from "page/elements.js";
+import { change, choose, city, view } from "page/state.js";
+import { capital, chance, count, duration, number, percent, spoken, USUAL, usualText } from "page/words.js";
+
+export function drawHeadline() {
   const { clock, first, until, summary, episodes, faults, lines } = city;
   const empty = summary?.rows_used === 0;
   const dates = clock.oneDay ? clock.fullDate(first) : `${clock.longDate(first)} to ${clock.longDate(until)}`;
@@ -68,7 +72,7 @@ function whyEmpty() {
   return ["There was no data for any place, so nothing is known of congestion.", known.length ? known : "No trusted source told anything of one. A bus that is parked or out of service does not count, nor does a faulty sensor."];
 }
 
-const usualTag = ({ usual }) => make(`span.tag.${USUAL.get(usual)}`, usualText(usual));
+export const usualTag = ({ usual }) => make(`span.tag.${USUAL.get(usual)}`, usualText(usual));
 
 function episodeEntry(episode) {
   const { id, rank, place, start, end, open, congested, probability, sources } = episode;
@@ -89,7 +93,7 @@ function episodeEntry(episode) {
   return make("li", entry);
 }
 
-function drawEpisodes() {
+export function drawEpisodes() {
   const of = (usual) => city.ranked.filter((episode) => !usual || episode.usual === usual);
   const kinds = ["", ...USUAL.keys()].filter((usual) => of(usual).length || usual === view.usual);
   const option = (usual) => new Option(`${usual ? capital(usualText(usual)) : "All"} (${number(of(usual).length)})`, usual);
