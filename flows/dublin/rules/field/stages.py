@@ -1,0 +1,146 @@
+"""The stages of the field rules, which `flows/dublin_flow.py` wires together.
+
+Trust is layered, so that nothing judges itself: sensors are checked first, and buses after them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from flows.dublin.city.city import City
+from flows.dublin.rules import paper
+from flows.dublin.rules.field import bus_checks, buses, places, sensor_checks, sensors
+from flows.dublin.rules.rule_set import Rules
+from flows.dublin.rules.streams import Streams
+from operators import Condition, Events, Fluent, col, holds_after, holds_for, lasting, noise
+from operators.noise import Opinion
+from operators.rules.expressions import Testable
+from operators.trailing import dated_back
+
+
+@dataclass(frozen=True)
+class Side:
+    """What one kind of source gives: its own rules, and its word on each place."""
+
+    name: str
+    rules: Rules
+    claims: Events
+    opinion: Fluent
+
+
+def check_readings(city: City, streams: Streams) -> Events:
+    """Each reading beside its sensor's past and its neighbours, with the fault that it shows."""
+    at = city.settings.field
+    readings = sensor_checks.self_checked(streams.readings, city, at)
+    readings = sensor_checks.judged(sensor_checks.cross_checked(readings, city, at), at)
+    # A reading describes the period that it ends.
+    return sensors.claims(dated_back("periods", readings, city.settings.period), city, at)
+
+
+def traffic_levels(city: City, readings: Events) -> list[Fluent]:
+    """How much traffic passes each sensor."""
+    return [
+        sensors.level("flow", readings, "flow", city),
+        sensors.level("aggregate_count", readings, "count", city),
+        sensors.flow_trend(readings, city.settings.period, city.settings.thresholds),
+    ]
+
+
+def hear_sensors(city: City, streams: Streams, readings: Events) -> Side:
+    """Which sensors are faulty, and what the others say of each place."""
+    settings, at, period = city.settings, city.settings.field, city.settings.period
+    fluents: list[Fluent] = []
+    name, discarded, noisy = "scats_reported_congestion", None, None
+    if settings.adaptive:
+        heard, wrong = sensor_checks.heard(readings, period), sensor_checks.wrong_readings(readings)
+        noisy = holds_for("noisy_scats", wrong & heard)
+        silent = sensor_checks.silent(readings, heard, streams.distrusted, city)
+        fluents += [
+            sensor_checks.sensor_flow_noise(noisy, heard, city),
+            noisy,
+            sensor_checks.faulty_sensor(wrong, heard, silent),
+        ]
+        trusted = readings.where(~holds_after(wrong), "trusted readings")
+    else:
+        trusted = readings.assign(record=1)
+    if (doubted := streams.doubted(noisy)) is None:
+        fluents.append(sensors.shows_jam(name, readings, period, at))
+    else:
+        shown = sensors.shows_jam("sensor_shows_jam", readings, period, at)
+        fluents.append(noise.discard(name, shown, during=doubted))
+        discarded = holds_for("discarded_readings", shown & doubted)
+    claims = places.sensors_claims(trusted, city)
+    rules = Rules(fluents, discarded_readings=discarded, notes=sensors.notes(city))
+    return Side("sensors", rules, claims, places.opinion("sensors", claims, at.hint_odds, at))
+
+
+def follow_buses(city: City, streams: Streams) -> tuple[Events, Fluent]:
+    """Each report with how its bus moves, and when each bus is off duty."""
+    moves = buses.movement(streams.buses, city.settings.field)
+    return moves, buses.off_duty(moves, city.settings.thresholds)
+
+
+def service_quality(city: City, streams: Streams, moves: Events, off_duty: Fluent) -> list[Fluent]:
+    """How buses and lines keep time, and how each bus is driven."""
+    at = city.settings.thresholds
+    punctuality = buses.punctuality(moves, off_duty, at)
+    lines = buses.line_punctuality(moves, punctuality, at)
+    style = paper.driving_style(streams.buses, at)
+    return [punctuality, lines, style, paper.driving_quality(punctuality, style)]
+
+
+def hear_buses(city: City, moves: Events, off_duty: Fluent, roadside: Side | None) -> Side:
+    """Which buses are faulty, and what the others say of each place."""
+    at, adaptive = city.settings.field, city.settings.adaptive
+    # A bus with a bad flag is still heard, by its movement. One with a bad position is not.
+    checked = bus_checks.self_checked(moves, at)
+    if not adaptive:
+        checked = checked.assign(record=1)
+    telling = checked.where(buses.HELD | (col("pace") >= at.free_speed), "held or free")
+    position = bus_checks.wrong_position(checked, at) if adaptive else None
+    heard = ~off_duty & ~position if position is not None else ~off_duty
+    reports = places.near("buses at a place", telling.where(heard), city).by("place")
+    held = places.held_up(reports, places.terminus(moves, city, at), at)
+    witnesses = places.witnesses(held, at)
+    claims = places.buses_claims(reports, held, witnesses, at)
+    opinion = places.opinion("buses", claims, at.standing_odds, at)
+    fluents = [places.episodes("bus_reported_congestion", opinion["jam"], at)]
+    if position is None:
+        return Side("buses", Rules(fluents), claims, opinion)
+
+    witnessed: Condition = witnesses >= 2
+    if roadside:
+        witnessed |= roadside.opinion["jam"]
+    false = bus_checks.false_congestion(checked, at)
+    missed = bus_checks.missed_congestion(checked, held, witnessed, at)
+    faulty = bus_checks.faulty_bus(position, false, missed)
+    fluents += [holds_for("noisy_bus", faulty), faulty]
+    lies = checked.where(paper.SAYS_CONGESTED & false & ~buses.HELD | buses.HELD & position)
+    discarded = places.near("discarded reports", lies, city)
+    return Side("buses", Rules(fluents, discarded_reports=discarded), claims, opinion)
+
+
+def fuse(city: City, fluents: Sequence[Fluent], roadside: Side | None, fleet: Side | None) -> Rules:
+    """Decide on congestion from what the sides say, and report it with all the other fluents."""
+    at, policy = city.settings.field, city.settings.policy or "weigh"
+    sides = [side for side in (roadside, fleet) if side]
+    fluents = [*fluents, *(fluent for side in sides for fluent in side.rules.fluents)]
+
+    jam: Testable = sides[0].opinion["jam"]
+    if roadside and fleet:
+        of_sensors, of_buses = (Opinion(side.opinion, side.opinion["jam"]) for side in sides)
+        differ = noise.disagreement("sides_differ", of_sensors, of_buses)
+        fluents.append(places.episodes("source_disagreement", differ, at))
+        jam = places.decided(of_sensors, of_buses, policy)
+    congestion, probability = places.episodes("congestion", jam, at), None
+    if policy == "weigh":
+        weighed = noise.weigh("jam", [side.claims for side in sides], places.persistence(at))
+        congestion = lasting("congestion", weighed.holds, at.shortest_episode)
+        probability = weighed.probability
+    return Rules(
+        [*fluents, congestion],
+        probability,
+        roadside.rules.discarded_readings if roadside else None,
+        fleet.rules.discarded_reports if fleet else None,
+        [note for side in sides for note in side.rules.notes],
+        {side.name: side.opinion for side in sides},
+    )
