@@ -2,24 +2,27 @@
 
 import hashlib
 import io
-import math
+import logging
 import re
 import time
 from collections.abc import Mapping
-from email.utils import parsedate_to_datetime
-from http.client import HTTPException
+from contextlib import suppress
+from functools import partial
 from typing import Any
-from urllib.error import HTTPError, URLError
-from urllib.parse import urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+from urllib3 import BaseHTTPResponse, Retry
 
 from liffey.errors import UserError
 from liffey.formats.limits import MAX_DOCUMENT, MB
 from liffey.services.environment import expand, hide
 from liffey.services.outage import Outage
 
-_LONGEST_BACK_OFF = 300
-_LONGEST_RETRY_AFTER = 3600
+_ONCE = Retry(10, connect=0, read=0, other=0, raise_on_redirect=False, retry_after_max=0)
+_PATIENT = Retry(None, status_forcelist={408, 425, 429, *range(500, 600)}, retry_after_max=3600)
+logging.getLogger("urllib3").setLevel(logging.ERROR)  # Below that it logs URLs, secrets included.
 
 
 class Endpoint:
@@ -40,7 +43,8 @@ class Endpoint:
         for name, value in self._headers.items():
             if not (value.isascii() and value.isprintable()):
                 raise UserError(f"{self.name}: the header {name} must be one line of ASCII.")
-        self._opener = build_opener(_Redirects(self._headers))
+        self._once = _ONCE.new(remove_headers_on_redirect=headers, respect_retry_after_header=False)
+        self._retry = _PATIENT.new(backoff_factor=interval, backoff_max=300)
         self._outage = Outage(self.name)
         self._conditions: dict[str, str] = {}
         self._digest = b""
@@ -51,26 +55,27 @@ class Endpoint:
 
     def fetch(self) -> bytes | None:
         """Return the document if it is new. Follow that with `accept` or `refuse`."""
-        self.due = time.monotonic() + self._interval
+        began = time.monotonic()
+        self.due = began + self._interval
+        headers = urllib3.HTTPHeaderDict({"User-Agent": "liffey", "Accept-Encoding": "gzip"})
+        headers.update(self._conditions | self._headers)
+        options = {"timeout": self._timeout, "retries": self._once, "preload_content": False}
         try:
-            data = self._get()
-        except HTTPError as error:
-            with error:
-                self._answered(error.code, error.headers.get("Retry-After"))
-            return None
-        except (OSError, HTTPException, ValueError) as error:
-            cause = error.reason if isinstance(error, URLError) else error
-            self._back_off(hide(str(cause) or type(cause).__name__))
-            return None
+            with self._hop(self._url, headers, "GET", self._url, **options) as response:
+                if self._retry.is_retry("GET", response.status):
+                    self._back_off(f"HTTP {response.status}", response)
+                    return None
+                data = b"" if response.status == 304 else self._read(response, began)
+        except (urllib3.exceptions.HTTPError, OSError, ValueError) as error:
+            self._back_off(_cause(error))
         except UserError as error:
             self.refuse(error)
-            return None
-        digest = hashlib.sha256(data).digest()
-        if digest == self._digest or not data:
+        else:
+            if data and (digest := hashlib.sha256(data).digest()) != self._digest:
+                self._digest = digest
+                return data
             self._outage.ended()
-            return None
-        self._digest = digest
-        return data
+        return None
 
     def accept(self) -> None:
         self.proven = True
@@ -84,77 +89,52 @@ class Endpoint:
         self._conditions, self._digest = {}, b""
         self._back_off(message.removeprefix(self.name).lstrip(":, "))
 
-    def _answered(self, status: int, retry_after: str | None) -> None:
-        if status == 304:
-            self._outage.ended()
-        elif status in (401, 403):
-            # Gateways also answer so when a quota is spent, which time mends.
-            self.refuse(
-                UserError(
-                    f"{self.name} refused the request (HTTP {status}). Check the API key, and the "
-                    "headers setting that carries it."
-                )
-            )
-        elif status in (408, 425, 429) or status >= 500:
-            self._back_off(f"HTTP {status}", _retry_seconds(retry_after))
-        else:
-            self.refuse(UserError(f"{self.name} answered HTTP {status}. Check the URL."))
-
-    def _back_off(self, cause: str, at_least: float = 0) -> None:
+    def _back_off(self, cause: str, response: BaseHTTPResponse | None = None) -> None:
+        self._retry = (self._retry if self.failing else self._retry.new(history=())).increment()
         self._outage.failed(cause)
-        doubled = self._interval * 2 ** min(self._outage.failures - 1, 30)
-        wait = max(min(doubled, _LONGEST_BACK_OFF), self._interval, at_least)
+        wait = max(self._interval, self._retry.get_backoff_time())
+        with suppress(urllib3.exceptions.InvalidHeader):
+            wait = max(wait, (response and self._retry.get_retry_after(response)) or 0)
         self.due = time.monotonic() + wait
 
-    def _get(self) -> bytes:
-        deadline = time.monotonic() + self._timeout
-        usual = {"User-Agent": "liffey", "Accept-Encoding": "gzip", **self._conditions}
-        request = Request(self._url, headers=usual)
-        for name, value in self._headers.items():
-            request.add_unredirected_header(name, value)
+    def _hop(self, last: str, sent: Any, method: str, url: str, **options: Any) -> Any:
+        """Add what urllib3 leaves out: the environment's proxy, and no way back from HTTPS."""
+        old, new = urlsplit(last), urlsplit(url)
+        if new.scheme not in ("https", old.scheme):
+            raise UserError(f"{self.name} redirects from {old.scheme} to {new.scheme}. Check it.")
+        if new.netloc == old.netloc:  # To urllib3, the same host on HTTPS is another server.
+            options["headers"] = sent
+        pools: Any = urllib3.PoolManager()
+        if (proxy := getproxies().get(new.scheme)) and not proxy_bypass(new.netloc):
+            proxy = proxy if "://" in proxy else f"http://{proxy}"
+            login = unquote(urllib3.util.parse_url(proxy).auth or "") or None
+            signed = urllib3.make_headers(proxy_basic_auth=login)
+            pools = urllib3.ProxyManager(proxy, proxy_headers=signed)
+        send, pools.urlopen = pools.urlopen, partial(self._hop, url, options["headers"])
+        return send(method, url, **options)
+
+    def _read(self, response: BaseHTTPResponse, began: float) -> bytes:
+        if response.status in (401, 403):  # Gateways also answer so while a quota is spent.
+            raise UserError(
+                f"{self.name} refused the request (HTTP {response.status}). Check the API key, "
+                "and the headers setting that carries it."
+            )
+        if response.status // 100 != 2:
+            raise UserError(f"{self.name} answered HTTP {response.status}. Check the URL.")
         body = io.BytesIO()
-        with self._opener.open(request, timeout=self._timeout) as response:
-            while (response.length or 0) <= MAX_DOCUMENT and (chunk := response.read1(1 << 16)):
-                if body.write(chunk) and body.tell() > MAX_DOCUMENT:
-                    break
-                if time.monotonic() > deadline:
-                    raise TimeoutError(f"no whole answer within {self._timeout:g} s")
-            if body.tell() + (response.length or 0) > MAX_DOCUMENT:
-                raise UserError(
-                    f"{self.name} sends over {MAX_DOCUMENT // MB} MB, the limit for one answer. "
-                    "Ask it for a smaller area."
-                )
-            if response.length:
-                raise ConnectionError("the answer was cut short")
-            pairs = (("If-None-Match", "ETag"), ("If-Modified-Since", "Last-Modified"))
-            self._conditions = {ask: v for ask, told in pairs if (v := response.headers[told])}
-        return body.getvalue()
+        while body.tell() + (response.length_remaining or 0) <= MAX_DOCUMENT:
+            if not body.write(response.read1(1 << 16, decode_content=False)):
+                pairs = (("If-None-Match", "ETag"), ("If-Modified-Since", "Last-Modified"))
+                self._conditions = {a: v for a, told in pairs if (v := response.headers.get(told))}
+                return body.getvalue()
+            if time.monotonic() > began + self._timeout:
+                raise TimeoutError(f"no whole answer within {self._timeout:g} s")
+        raise UserError(
+            f"{self.name} sends over {MAX_DOCUMENT // MB} MB, the limit for one answer. "
+            "Ask it for a smaller area."
+        )
 
 
-class _Redirects(HTTPRedirectHandler):
-    """Sends the user's headers on only to the server that they were meant for."""
-
-    def __init__(self, headers: Mapping[str, str]) -> None:
-        self._headers = headers
-
-    def redirect_request(self, req: Request, *args: Any, **kwargs: Any) -> Request | None:
-        request = super().redirect_request(req, *args, **kwargs)
-        if request is None or request.type not in ("https", req.type):
-            return None
-        same_server = urlsplit(request.full_url).netloc == urlsplit(req.full_url).netloc
-        for name, value in self._headers.items():
-            if same_server and name.capitalize() in req.unredirected_hdrs:
-                request.add_unredirected_header(name, value)
-        return request
-
-
-def _retry_seconds(header: str | None) -> float:
-    """Read Retry-After, which is a number of seconds or a date."""
-    try:
-        seconds = float(header or 0)
-    except ValueError:
-        try:
-            seconds = parsedate_to_datetime(header or "").timestamp() - time.time()
-        except (ValueError, OverflowError):
-            return 0
-    return min(seconds, _LONGEST_RETRY_AFTER) if math.isfinite(seconds) else 0
+def _cause(error: BaseException) -> str:
+    """Return the first cause, since urllib3's own messages quote the URL."""
+    return _cause(error.__cause__) if error.__cause__ else hide(str(error) or type(error).__name__)

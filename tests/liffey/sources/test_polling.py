@@ -1,6 +1,10 @@
 import gzip
 import json
+import shutil
 import signal
+import socket
+import ssl
+import subprocess
 import threading
 import time
 from email.utils import formatdate
@@ -89,7 +93,7 @@ def test_an_unchanged_feed_is_not_fetched_again(serve):
 
 def test_waits_double_up_to_a_limit_and_obey_the_server(serve, told):
     date = formatdate(time.time() + 1000, usegmt=True)
-    refusals = [(429, {"Retry-After": wait}, b"") for wait in ("900", date, "1e9", "soon")]
+    refusals = [(429, {"Retry-After": wait}, b"") for wait in ("900", date, "1000000000", "soon")]
     endpoint = Endpoint(serve(*[(503, {}, b"")] * 5, *refusals, (304, {}, b"")).url, {}, 30, 20)
     waits = [wait_after(endpoint) for _ in range(10)]
     assert waits == [30, 60, 120, 240, 300, 900, 1000, 3600, 300, 30]
@@ -125,6 +129,65 @@ def test_the_key_follows_a_redirect_only_on_its_own_server(serve):
     own = serve((302, {"Location": "/next"}, b""), next=[(302, {"Location": other.url}, b"")])
     assert Endpoint(own.url, KEYED, 30, 20).fetch() == b"x"
     assert [h["x-api-key"] for _, h in own.asked + other.asked] == [SECRET, SECRET, None]
+
+
+@pytest.fixture
+def certificate(tmp_path, monkeypatch):
+    if not shutil.which("openssl"):
+        pytest.skip("openssl makes the certificate")
+    key, cert = tmp_path / "key", tmp_path / "cert"
+    command = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=own"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", cert]
+    subprocess.run([*command.split(), *names], check=True, capture_output=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(cert))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(cert, key)
+    return context
+
+
+def test_a_redirect_may_go_to_https_with_the_key_but_never_back(serve, certificate):
+    server = serve(safe=[b"x"])
+    safe, accept = server.url.replace("http", "https"), server.get_request
+
+    def either_scheme():
+        client, address = accept()
+        tls = client.recv(1, socket.MSG_PEEK) == b"\x16"
+        return certificate.wrap_socket(client, server_side=True) if tls else client, address
+
+    server.get_request = either_scheme
+    server.answers["/"] = [(301, {"Location": safe + "safe"}, b"")]
+    server.answers["/back"] = [(302, {"Location": server.url + "safe"}, b"")]
+    assert Endpoint(server.url, KEYED, 30, 20).fetch() == b"x"
+    assert server.asked[-1][1]["x-api-key"] == SECRET
+    with pytest.raises(UserError, match="from https to http"):
+        Endpoint(safe + "back", KEYED, 30, 20).fetch()
+    assert server.asked[-1][0] == "/back"
+
+
+def test_a_redirect_that_never_ends_is_a_bad_setting(serve):
+    with pytest.raises(UserError, match="HTTP 302"):
+        Endpoint(serve((302, {"Location": "/"}, b"")).url, {}, 30, 20).fetch()
+
+
+def test_the_proxy_of_the_environment_is_chosen_for_each_hop(serve, monkeypatch):
+    behind, proxy = serve(b"direct"), serve()
+    direct = serve((302, {"Location": behind.url}, b""))
+    proxy.answers[behind.url] = [b"proxied"]
+    monkeypatch.setenv("http_proxy", f"me:p%40ss@127.0.0.1:{proxy.server_port}")
+    monkeypatch.setenv("no_proxy", f"127.0.0.1:{direct.server_port}")
+    assert Endpoint(direct.url, KEYED, 30, 20).fetch() == b"proxied"
+    [(_, headers)] = proxy.asked
+    assert (headers["Proxy-Authorization"], headers["x-api-key"]) == ("Basic bWU6cEBzcw==", None)
+
+
+def test_no_log_shows_a_key_in_the_url(serve, caplog, told):
+    caplog.set_level("DEBUG")
+    answers = (302, {"Location": "/"}, b""), lambda h: h.wfile.write(b"HTTP/1.0 503 x\r\n?\r\n\r\n")
+    server = serve(*answers, lambda handler: None)
+    for _ in range(2):
+        assert Endpoint(server.url + "?key=${FEED_KEY}", {}, 30, 20).fetch() is None
+    assert "closed connection" in told()
+    assert "s3cr3t" not in caplog.text + told()
 
 
 def test_a_whole_url_may_be_a_secret(serve, monkeypatch):
