@@ -1,27 +1,37 @@
-"""What stands between the operators and the world. `__all__` is what later releases keep working.
+"""Streaming event recognition. Later releases keep every name in `__all__` working.
 
-Each name is imported when it is first used, so that `liffey --help` answers at once.
+It has the whole rule language, which `operators/public.py` lists, and the names below. Each is
+imported when it is first used, so that `liffey --help` answers at once.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+_HOMES = {
+    "Application": "liffey.runtime.application",
+    "UserError": "liffey.errors",
+    "read": "liffey.results.reading",
+}
+
 if TYPE_CHECKING:
-    from liffey.errors import UserError
-    from liffey.results.reading import read
-    from liffey.runtime.application import Application
+    from liffey.errors import UserError as UserError
+    from liffey.results.reading import read as read
+    from liffey.runtime.application import Application as Application
+    from operators.public import *  # noqa: F403
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
+        if name == "__all__":
+            return __dir__()
+        if name in _HOMES:
+            return getattr(import_module(_HOMES[name]), name)
+        # `from liffey import explain` asks here before it imports the subpackage.
+        if name.isidentifier() and find_spec(f"liffey.{name}"):
+            return import_module(f"liffey.{name}")
+        if name.startswith("_") or name not in __dir__():
             raise AttributeError(f"module 'liffey' has no attribute {name!r}")
-        return getattr(import_module(f"liffey.{_HOMES[name]}"), name)
+        return getattr(import_module("operators"), name)
 
-
-__all__ = ["Application", "UserError", "read"]
-
-_HOMES = {"Application": "runtime.application", "UserError": "errors", "read": "results.reading"}
-
-
-def __dir__() -> list[str]:
-    return list(__all__)
+    def __dir__() -> list[str]:
+        return sorted([*_HOMES, *dir(import_module("operators"))])

@@ -20,14 +20,14 @@ from operators.graph.nodes import (
 from operators.graph.roles import Role
 from operators.kernels import inertia as law
 from operators.kernels.spans import join_touching
-from operators.rules import births
+from operators.rules import entities
 from operators.rules.algebra import Presumed, holds_for
 from operators.rules.effects import Deadline, Rule, initiated_at, terminated_at
 from operators.rules.events import Events
 from operators.rules.expressions import Literal, as_expr
 from operators.rules.fluent_node import TRUE, Fluent, holds_at
 from operators.rules.joins import for_each
-from operators.rules.sequential import Timed
+from operators.rules.stepwise import Timed
 
 __all__ = ["holds_at", "holds_for", "inertia", "initiated_at", "terminated_at"]
 
@@ -94,8 +94,8 @@ def _spread(name: str, key: Key, rules: Sequence[Rule]) -> list[Rule]:
         if not whole or not set(key) & events.kinds.keys():
             lacking = next(column for column in key if column not in events.kinds)
             raise RuleError(f"{name}: {events.name} has {unknown('column', lacking, events.kinds)}")
-    entities = births.known(Role.ENTITIES.of(name), key, [e.by(key) for e in whole], births.LEAD)
-    spread = {events: for_each(events.same, events, entities) for events in partial}
+    known = entities.known(Role.ENTITIES.of(name), key, [e.by(key) for e in whole], entities.LEAD)
+    spread = {events: for_each(events.same, events, known) for events in partial}
     return [replace(rule, events=spread.get(rule.events, rule.events)) for rule in rules]
 
 

@@ -11,7 +11,7 @@ from operators.graph.nodes import Kernel, RuleError, State, Stretch, length, sam
 from operators.graph.roles import Role
 from operators.kernels import spans
 from operators.kernels.allen import MODES, RELATIONS, Mode, Relation, related
-from operators.rules import births
+from operators.rules import entities
 from operators.rules.algebra import holds_for
 from operators.rules.expressions import Testable, all_of, any_of
 from operators.rules.fluent_node import Fluent, expect_fluents
@@ -74,7 +74,7 @@ def allen(
     whole = max(sides, key=lambda side: len(side.key))
     if any(set(side.key) < set(whole.key) for side in sides):
         # A member's intervals stay whole, as far back as they can be related to its pair's.
-        pairs = births.known(Role.PAIRS_KNOWN.of(name), whole.key, [whole], step.within + 1)
+        pairs = entities.known(Role.PAIRS_KNOWN.of(name), whole.key, [whole], step.within + 1)
         sides = [s if s is whole else join(s.part(Role.IN_PAIRS), pairs, s) for s in sides]
     both = Fluent(Role.RELATED.of(name), same_key(name, sides), ("source", "target"), step, sides)
     one, other = both["source"], both["target"]

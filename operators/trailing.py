@@ -10,8 +10,9 @@ from operators.columns.ordering import pack, ranges, run_starts
 from operators.columns.rows import Array, Ints, Rows, micros
 from operators.graph.nodes import Kernel, Key, RuleError, State, Stretch, same_key
 from operators.kernels.sums import running_total, to_float
-from operators.rules.events import Events, expect_events, instants
+from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Condition, Expr, Term, Value, as_expr, col, when
+from operators.rules.sequences import instants
 
 __all__ = [
     "Highest",

@@ -6,17 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from liffey.errors import UserError
-from liffey.explain import discards, given, inertia, views, wording  # noqa: F401 - they register
-from liffey.explain.inputs import Inputs
-from liffey.explain.outline import Outline, Reason
 from liffey.explain.question import find_entity, find_fluent
-from liffey.explain.record import Record
-from liffey.explain.replay import Replay, Span, with_definitions
-from liffey.explain.rules import rule_of
-from liffey.explain.story import PERIOD, State, Story
+from liffey.explain.reasons import discards, given, inertia, views  # noqa: F401 - they register
+from liffey.explain.reasons.rules import rule_of
+from liffey.explain.reasons.story import PERIOD, State, Story
+from liffey.explain.run.inputs import Inputs
+from liffey.explain.run.record import Record
+from liffey.explain.run.replay import Replay, Span, with_definitions
+from liffey.explain.words import wording
+from liffey.explain.words.outline import Outline, Reason
 from operators.columns.rows import OPEN, shown
 from operators.engine.dataflow import input_columns
-from operators.rules.births import FromOrigin
+from operators.rules.entities import FromOrigin
 from operators.rules.fluent_node import TRUE
 
 

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
 
 from liffey.errors import UserError
-from liffey.explain import naming, wording
-from liffey.explain.record import Record
-from liffey.explain.replay import Replay
+from liffey.explain.run.record import Record
+from liffey.explain.run.replay import Replay
+from liffey.explain.words import naming, wording
 from liffey.runtime.job import Job
 from operators.columns.rows import SEPARATOR, shown
 from operators.graph.nodes import Key, unknown, walk

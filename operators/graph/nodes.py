@@ -25,6 +25,8 @@ N = TypeVar("N", bound="Node")
 class RuleError(ValueError):
     """A rule that cannot be built or run. The message names the rule and the cause."""
 
+    __module__ = "operators.graph"
+
 
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Say that a name is unknown, and what might have been meant."""
@@ -127,7 +129,8 @@ class Node:
         if not isinstance(name, str) or not name:
             raise RuleError(f"A rule takes its name first, as text, but this one has {name!r}.")
         self.name, self.key, self.step, self.inputs = str(name), key, step, tuple(inputs)
-        self.role, self.rule = (name.role, name.rule) if isinstance(name, Part) else (None, name)
+        self.role: Role | None = name.role if isinstance(name, Part) else None
+        self.rule: str = name.rule if isinstance(name, Part) else name
         self._derived: dict[Hashable, Any] = {}
 
     def __repr__(self) -> str:

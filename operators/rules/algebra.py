@@ -10,7 +10,7 @@ from operators.columns.rows import Ints, Rows, Spans, micros
 from operators.graph.nodes import Kernel, Key, Node, RuleError, State, Stretch
 from operators.graph.roles import Part, Role
 from operators.kernels.spans import sweep
-from operators.rules import births
+from operators.rules import entities
 from operators.rules.expressions import (
     Col,
     Condition,
@@ -78,7 +78,9 @@ def _swept(name: str, key: Key, conditions: Mapping[str, Condition]) -> Fluent:
         else:
             members[column] = holding.node.of(*holding.of)
     if members:
-        whole = Fluent(Role.CANDIDATES.of(name), key, None, births.Overlay(), list(inputs.values()))
+        whole = Fluent(
+            Role.CANDIDATES.of(name), key, None, entities.Overlay(), list(inputs.values())
+        )
         inputs |= {c: join(Role.MEMBER.of(name, c), whole, member) for c, member in members.items()}
     step.inputs = [inputs[column] for column in step.holdings]
     return Fluent(name, key, conditions, step, step.inputs)
@@ -139,7 +141,7 @@ class Presumed(Fluent):
     ) -> None:
         others = () if explicit is None else explicit.values
         values = None if others is None else (*others, *presumed)
-        super().__init__(name, key, values, births.Overlay(), ())
+        super().__init__(name, key, values, entities.Overlay(), ())
         self.explicit, self.presumed = explicit, presumed
         self.others = [] if explicit is None else [explicit]
         del self.inputs
@@ -176,17 +178,17 @@ class Presumed(Fluent):
     ) -> tuple[tuple[Node, ...], Fluent]:
         """Return the intervals to overlay, and when each entity that the graph mentions is born."""
         changes = [*self.others, *(self._outside([value]) for value in self.presumed)]
-        mentions = births.mentions(self.key, [*graph, *changes])
-        known = births.known(Role.KNOWN.of(name), self.key, [*mentions, *changes], lead)
+        mentions = entities.mentions(self.key, [*graph, *changes])
+        known = entities.known(Role.KNOWN.of(name), self.key, [*mentions, *changes], lead)
         conditions = {value: known & condition for value, condition in self.presumed.items()}
         return (_swept(Role.PRESUMED.of(name), self.key, conditions), *self.others), known
 
     def marked(self, name: str, graph: Sequence[Node] = ()) -> Fluent:
         """Return the intervals from just before each birth, with the `first` ones marked."""
-        inputs, known = self._overlaid(name, graph, births.LEAD)
-        whole = Fluent(name, self.key, self.values, births.Overlay(), inputs)
+        inputs, known = self._overlaid(name, graph, entities.LEAD)
+        whole = Fluent(name, self.key, self.values, entities.Overlay(), inputs)
         return Fluent(
-            Role.MARKED.of(name), self.key, self.values, births.MarkFirst(), [whole, known]
+            Role.MARKED.of(name), self.key, self.values, entities.MarkFirst(), [whole, known]
         )
 
     def edged(self, edge: Edge) -> Fluent:
@@ -196,7 +198,7 @@ class Presumed(Fluent):
             return marked
         name = self.part(Role.ONCE_CHANGED)
         return self.derive(
-            name, lambda: Fluent(name, self.key, self.values, births.NotFirst(), [marked])
+            name, lambda: Fluent(name, self.key, self.values, entities.NotFirst(), [marked])
         )
 
 
@@ -214,7 +216,7 @@ def from_origin(outputs: Sequence[Node], origin: float | None) -> list[Node]:
     Initial values and complements then cover every entity that any of the rules hears of, from
     `origin` (in seconds), or with none from that entity's first event.
     """
-    step = births.FromOrigin(None if origin is None else micros(origin))
+    step = entities.FromOrigin(None if origin is None else micros(origin))
     return [
         Fluent(node.label, node.key, node.values, step, [node.marked(node.part(Role.ALL), outputs)])
         if isinstance(node, Presumed)

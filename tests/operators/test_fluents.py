@@ -6,8 +6,9 @@ import pytest
 from operators import groups, interval_ops, noise
 from operators.fluents import holds_at, holds_for, inertia, initiated_at, terminated_at
 from operators.graph.nodes import RuleError
-from operators.rules.events import consecutive, source
+from operators.rules.events import source
 from operators.rules.expressions import col, when
+from operators.rules.sequences import consecutive
 from tests.operators.harness import assert_matches, intervals, latest, run
 
 ENTITIES = ["a", "b", "c", "d"]

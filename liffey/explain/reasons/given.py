@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from liffey.explain.outline import Reason
-from liffey.explain.story import Event, State, Story, each_of, why
+from liffey.explain.reasons.story import Event, State, Story, each_of, why
+from liffey.explain.words.outline import Reason
 from operators.columns.rows import NEVER
 from operators.rules.given import Points, Spanning
 

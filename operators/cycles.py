@@ -19,7 +19,7 @@ from operators.rules.effects import Deadline, Rule
 from operators.rules.events import Events, HoldsAt, Rekey, Where
 from operators.rules.expressions import Condition, Holding, Holds, Junction, Term, all_of
 from operators.rules.fluent_node import TRUE, Fluent, Same, Select
-from operators.rules.sequential import Guarded, Sequential, Timed
+from operators.rules.stepwise import Guarded, Sequential, Timed
 
 _MOST_FACTS = 62
 

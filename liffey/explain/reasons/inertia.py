@@ -5,19 +5,19 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from liffey.explain import naming, wording
-from liffey.explain.conditions import deciding, is_true, value_of
-from liffey.explain.lineage import claims_of, is_weighed
-from liffey.explain.outline import Reason
-from liffey.explain.replay import Span
-from liffey.explain.story import PERIOD, Event, State, Story, each_of, why
+from liffey.explain.reasons.lineage import claims_of, is_weighed
+from liffey.explain.reasons.story import PERIOD, Event, State, Story, each_of, why
+from liffey.explain.run.replay import Span
+from liffey.explain.words import naming, wording
+from liffey.explain.words.conditions import deciding, is_true, value_of
+from liffey.explain.words.outline import Reason
 from operators.columns.rows import NEVER, SEPARATOR, micros
 from operators.fluents import Inertia
 from operators.graph.nodes import Node
 from operators.rules.effects import Rule
 from operators.rules.events import Events, Where
 from operators.rules.expressions import Col, Literal, Term
-from operators.rules.sequential import Timed
+from operators.rules.stepwise import Timed
 from operators.trailing import Sample
 from operators.worlds.weighing import Pool
 

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from liffey.explain import naming
-from liffey.explain.conditions import is_true, taken, used, value_of
+from liffey.explain.words import naming
+from liffey.explain.words.conditions import is_true, taken, used, value_of
 from operators.columns.rows import Rows
 from operators.graph.nodes import Key, Node
 from operators.rules.algebra import HoldsFor
@@ -17,13 +17,13 @@ from operators.rules.expressions import (
     Col,
     Compare,
     Condition,
-    Expr,
     Holding,
     Holds,
     Junction,
     Literal,
     LookUp,
     Missing,
+    Operand,
     PerEvent,
     Term,
     When,
@@ -202,16 +202,16 @@ def _rounding_misleads(values: Sequence[Any], left: str, right: str) -> bool:
     return bool((low < high, low > high) != (values[0] < values[1], values[0] > values[1]))
 
 
-def amount(expression: Expr, row: Rows) -> str:
+def amount(expression: Operand, row: Rows) -> str:
     value = written(value_of(expression, row))
     return f"{rule(expression, row)} was {value}{_inner([expression], row)}"
 
 
-def formula(expression: Expr, row: Rows) -> str:
+def formula(expression: Operand, row: Rows) -> str:
     return f"{rule(expression, row)}{_inner([expression], row)}"
 
 
-def _inner(expressions: Sequence[Expr], row: Rows) -> str:
+def _inner(expressions: Sequence[Operand], row: Rows) -> str:
     """Return the values that went into expressions, unless they are the whole of one."""
     sides = [taken(expression, row)[0] for expression in expressions]
     terms = [

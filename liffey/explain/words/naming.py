@@ -4,8 +4,8 @@ import re
 
 from operators.graph.nodes import Exchange, Key, Node
 from operators.groups import ByValue, Spread
-from operators.rules.births import Known
 from operators.rules.durations import JustAfter
+from operators.rules.entities import Known
 from operators.rules.fluent_node import Fluent, Project, Same, Select
 from operators.rules.given import Points
 

@@ -12,9 +12,9 @@ from bytewax.testing import TestingSource
 
 from liffey.clock.inputs import Files
 from liffey.errors import UserError
-from liffey.explain.inputs import Citation, Columns, FileInputs, Inputs, KeptInputs
-from liffey.explain.replay import Span
-from liffey.explain.times import times_of
+from liffey.explain.run.inputs import Citation, Columns, FileInputs, Inputs, KeptInputs
+from liffey.explain.run.replay import Span
+from liffey.explain.run.times import times_of
 from liffey.results import kept
 from liffey.results.formats import unescaped
 from liffey.results.totals import FORMAT

@@ -17,12 +17,12 @@ import numpy as np
 
 from liffey.storage.partial import writing
 from operators.columns.rows import NEVER, OPEN, Rows, Spans, Text
+from operators.cycles import Member
 from operators.engine.dataflow import columns
 from operators.engine.fold import Fold
 from operators.engine.patch import Patch
 from operators.engine.window import Batch
 from operators.graph.nodes import Kernel, Map, Node, walk
-from operators.rules.cycles import Member
 from operators.rules.events import Events, Input
 
 ORIGIN = "_origin"

@@ -10,11 +10,11 @@ from functools import singledispatch
 
 import numpy as np
 
-from liffey.explain import naming, wording
-from liffey.explain.conditions import is_true, used
-from liffey.explain.outline import Reason
-from liffey.explain.replay import ORIGIN, Replay, Span
-from liffey.explain.times import Times
+from liffey.explain.run.replay import ORIGIN, Replay, Span
+from liffey.explain.run.times import Times
+from liffey.explain.words import naming, wording
+from liffey.explain.words.conditions import is_true, used
+from liffey.explain.words.outline import Reason
 from operators.columns.rows import SEPARATOR, Rows, micros, shown
 from operators.graph.nodes import Key, Node, Step
 from operators.rules.events import Events, Rekey, Relate

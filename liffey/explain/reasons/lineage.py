@@ -6,17 +6,18 @@ from functools import partial
 
 import numpy as np
 
-from liffey.explain import wording
-from liffey.explain.conditions import choices, deciding, taken, value_of, vetoes
-from liffey.explain.outline import Reason
-from liffey.explain.replay import ORIGIN
-from liffey.explain.story import Event, State, Story, differing, each_of, whence
+from liffey.explain.reasons.story import Event, State, Story, differing, each_of, whence
+from liffey.explain.run.replay import ORIGIN
+from liffey.explain.words import wording
+from liffey.explain.words.conditions import choices, deciding, taken, value_of, vetoes
+from liffey.explain.words.outline import Reason
 from operators.columns.rows import Rows, micros
 from operators.graph.nodes import Node, walk
 from operators.rules.durations import Edges
-from operators.rules.events import Assign, Consecutive, Input, Where
+from operators.rules.events import Assign, Input, Where
 from operators.rules.expressions import Col, Holding, Literal, Missing
 from operators.rules.joins import ForEach, Together
+from operators.rules.sequences import Consecutive
 from operators.seasonal import Usual
 from operators.trailing import Aggregate, DatedBack, Highest, Previous, Sample, Trailing
 from operators.worlds.keyed import Speculate

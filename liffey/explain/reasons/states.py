@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from liffey.explain import naming, wording
-from liffey.explain.conditions import deciding, is_true
-from liffey.explain.outline import Reason
-from liffey.explain.story import State, Story, why
+from liffey.explain.reasons.story import State, Story, why
+from liffey.explain.words import naming, wording
+from liffey.explain.words.conditions import deciding, is_true
+from liffey.explain.words.outline import Reason
 from operators.columns.rows import NEVER, OPEN, Rows
 from operators.interval_ops import Allen, Restrict
 from operators.rules.algebra import HoldsFor
-from operators.rules.births import Known
 from operators.rules.durations import CloseGaps, Lasting
+from operators.rules.entities import Known
 from operators.rules.expressions import Condition, Holding, Holds
 
 

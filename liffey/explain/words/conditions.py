@@ -3,16 +3,16 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from liffey.explain import naming
+from liffey.explain.words import naming
 from operators.columns.rows import Rows
-from operators.rules.expressions import Condition, Expr, Holds, Junction, Missing, Term, When
+from operators.rules.expressions import Condition, Holds, Junction, Missing, Operand, Term, When
 
 
 def is_true(condition: Condition, row: Rows) -> bool:
     return bool(condition.test(row)[0])
 
 
-def value_of(expression: Expr, row: Rows) -> Any:
+def value_of(expression: Operand, row: Rows) -> Any:
     return expression.column(row).tolist()[0]
 
 
@@ -35,7 +35,7 @@ def deciding(condition: Condition, row: Rows, before: Rows | None = None) -> lis
     return list(found.values())
 
 
-def taken(expression: Expr, row: Rows) -> tuple[Expr, list[Condition]]:
+def taken(expression: Operand, row: Rows) -> tuple[Operand, list[Condition]]:
     """Return the side of a choice that the row took, and the simple conditions that chose it.
 
     In a chain of cases, the one that applied says more than those that did not.
@@ -61,7 +61,7 @@ def used(term: Term, row: Rows, choices: bool = True) -> Iterator[Term]:
         yield from used(part, row, choices)
 
 
-def choices(expression: Expr, row: Rows) -> list[Condition]:
+def choices(expression: Operand, row: Rows) -> list[Condition]:
     """Return the simple conditions by which a value was chosen, anywhere within it."""
     made = (term for term in used(expression, row, choices=False) if isinstance(term, When))
     found = {str(c): c for choice in made for c in taken(choice, row)[1]}

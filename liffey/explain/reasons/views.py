@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from liffey.explain import naming, wording
-from liffey.explain.outline import Reason
-from liffey.explain.story import State, Story, why
+from liffey.explain.reasons.story import State, Story, why
+from liffey.explain.words import naming, wording
+from liffey.explain.words.outline import Reason
 from operators.columns.rows import SEPARATOR, Rows, Spans, Text, shown
+from operators.cycles import Member
 from operators.graph.nodes import Exchange, Map, Node
 from operators.groups import ByValue, Spread
-from operators.rules.births import FromOrigin, Known, MarkFirst, NotFirst, Overlay
-from operators.rules.cycles import Member
 from operators.rules.durations import JustAfter
+from operators.rules.entities import FromOrigin, Known, MarkFirst, NotFirst, Overlay
 from operators.rules.fluent_node import Among, PerValue, Project, Same, Select, parts_of
 from operators.rules.joins import Unshared
 

@@ -4,23 +4,23 @@ import re
 from collections.abc import Iterator
 from functools import singledispatch
 
-from liffey.explain import naming, wording
-from liffey.explain.conditions import needs
-from liffey.explain.lineage import claims_of
-from liffey.explain.times import Times
+from liffey.explain.reasons.lineage import claims_of
+from liffey.explain.run.times import Times
+from liffey.explain.words import naming, wording
+from liffey.explain.words.conditions import needs
 from operators.columns.rows import micros
+from operators.cycles import Member
 from operators.fluents import Inertia
 from operators.graph.nodes import Exchange, Node, Step, walk
 from operators.interval_ops import Restrict
 from operators.rules.algebra import HoldsFor
-from operators.rules.births import FromOrigin, Known, MarkFirst, Overlay
-from operators.rules.cycles import Member
 from operators.rules.durations import CloseGaps, Lasting
+from operators.rules.entities import FromOrigin, Known, MarkFirst, Overlay
 from operators.rules.expressions import Condition, Holds, Junction, Literal, all_of
 from operators.rules.fluent_node import TRUE, Among, Same
 from operators.rules.given import Points, Spanning
 from operators.rules.joins import Unshared
-from operators.rules.sequential import Timed
+from operators.rules.stepwise import Timed
 
 
 @singledispatch

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from liffey.explain.inputs import Citation
+from liffey.explain.run.inputs import Citation
 
 _LINES = 8
 _DEEPEST = 12

@@ -12,24 +12,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liffey.explain import naming, wording
-from liffey.explain.conditions import is_true, needs, vetoes
-from liffey.explain.inputs import Citation, Streams, citations
-from liffey.explain.outline import Reason
-from liffey.explain.record import Record
-from liffey.explain.states import counts
-from liffey.explain.story import PERIOD, Event, State, Story, each_of
-from liffey.explain.views import members_in
+from liffey.explain.reasons.states import counts
+from liffey.explain.reasons.story import PERIOD, Event, State, Story, each_of
+from liffey.explain.reasons.views import members_in
+from liffey.explain.run.inputs import Citation, Streams, citations
+from liffey.explain.run.record import Record
+from liffey.explain.words import naming, wording
+from liffey.explain.words.conditions import is_true, needs, vetoes
+from liffey.explain.words.outline import Reason
 from liffey.results.kept import REASON
 from operators.columns.rows import SEPARATOR, Rows, Text
+from operators.cycles import Member
 from operators.fluents import Inertia
 from operators.graph.nodes import Key, Node, walk
 from operators.rules.algebra import HoldsFor
-from operators.rules.births import Known
-from operators.rules.cycles import Member
+from operators.rules.entities import Known
 from operators.rules.events import Events, HoldsAt, Input, Relate, Where
 from operators.rules.expressions import Condition, Holds, all_of, any_of
-from operators.rules.sequential import Timed
+from operators.rules.stepwise import Timed
 
 _SHOWN, _MOST_MEMBERS = 3, 50
 

@@ -12,7 +12,7 @@ import polars as pl
 from liffey.clock.clock import Clock
 from liffey.clock.inputs import Files
 from liffey.clock.queue import SOURCE
-from liffey.explain.replay import ORIGIN
+from liffey.explain.run.replay import ORIGIN
 from liffey.formats.schema import LINE
 from liffey.results import kept
 from liffey.runtime.job import Job

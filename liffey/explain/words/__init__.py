@@ -1,0 +1,1 @@
+"""Rules, values and reasons, put into words."""
