@@ -6,7 +6,7 @@ import numpy as np
 
 from operators.columns.ordering import ranges
 from operators.columns.rows import Rows, Spans, Text
-from operators.graph.nodes import Exchange, Key, Map, RuleError, as_key, same_key
+from operators.graph.nodes import Exchange, Key, Map, RuleError, as_key, same_key, walk
 from operators.graph.roles import Role
 from operators.interval_ops import restrict
 from operators.rules.algebra import holds_for
@@ -36,6 +36,14 @@ def some(
     return Holds(_holding(members, as_key(per), among))
 
 
+def membership(grouped: Fluent) -> Fluent | None:
+    """Return the fluent whose value names each member's group, if a rule counts by one."""
+    for node in reversed(walk([grouped])):
+        if isinstance(node.step, ByValue) and node.key == grouped.key:
+            return node.step.among
+    return None
+
+
 def _holding(members: Testable, per: Key, among: Relation | Fluent | None) -> Holding:
     fluent = _once(members)
     name = fluent.part(Role.GROUP, ", ".join(per), "" if among is None else f" in {among.name}")
@@ -47,7 +55,7 @@ def _holding(members: Testable, per: Key, among: Relation | Fluent | None) -> Ho
             step: Map = Spread(*moves)
         elif among is not None:
             same_key(name, [fluent, among])
-            step = ByValue()
+            step = ByValue(among)
             held = among if members is among else restrict(Role.MEMBERS.of(name), among, fluent)
         elif set(per) <= set(fluent.key):
             step = Project(fluent.key, per)
@@ -85,5 +93,8 @@ class Spread(Map):
 
 
 class ByValue(Map):
+    def __init__(self, among: Fluent) -> None:
+        self.among = among
+
     def apply(self, rows: Spans) -> Rows:
         return rows.assign(entity=rows.value, value=rows.entity)

@@ -10,7 +10,7 @@ from operators.columns.rows import Rows, Spans, Text
 from operators.graph.nodes import Kernel, RuleError, State, Stretch, length, same_key, unknown
 from operators.graph.roles import Role
 from operators.kernels import spans
-from operators.kernels.allen import MODES, RELATIONS, Mode, Relation, related
+from operators.kernels.allen import MODES, RELATIONS, Mode, Relation, combined, related
 from operators.rules import entities
 from operators.rules.algebra import holds_for
 from operators.rules.expressions import Testable, all_of, any_of
@@ -77,16 +77,7 @@ def allen(
         pairs = entities.known(Role.PAIRS_KNOWN.of(name), whole.key, [whole], step.within + 1)
         sides = [s if s is whole else join(s.part(Role.IN_PAIRS), pairs, s) for s in sides]
     both = Fluent(Role.RELATED.of(name), same_key(name, sides), ("source", "target"), step, sides)
-    one, other = both["source"], both["target"]
-    modes: dict[Mode, Testable] = {
-        "source": one,
-        "target": other,
-        "union": one | other,
-        "intersect": one & other,
-        "complement": one & ~other,
-        "complement_inv": other & ~one,
-    }
-    return holds_for(name, modes[mode])
+    return holds_for(name, combined(mode, both["source"], both["target"]))
 
 
 class Allen(Kernel):

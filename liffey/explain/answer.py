@@ -45,12 +45,7 @@ def explain(folder: Path | str, fluent: str, entity: str, time: str) -> str:
         lines = [*_verdict(state, story, record), *_doubts(state, story, record)]
         outline = _reasons(state, story, record, inputs)
         lines += outline.lines(story.who(node.key, state.entity), inputs.cite(outline.origins()))
-    # Names and rows come from the user's files, and must not steer the terminal.
-    return "\n".join("".join(map(_printable, line)) for line in lines)
-
-
-def _printable(character: str) -> str:
-    return character if character.isprintable() or character == "\t" else "?"
+    return "\n".join(map(wording.printable, lines))
 
 
 def _settle(state: State, story: Story) -> None:

@@ -122,7 +122,8 @@ class Node:
     """A stream of events or intervals about the entities that `key` names.
 
     `role` is None if its author gave it its `name`. Otherwise an operator made it, and `rule` is
-    the author's name for the rule that it is a part of, or a view of.
+    the author's name for the rule that it is a part of, or a view of. `whole` is the name
+    that its own was made from.
     """
 
     def __init__(self, name: str, key: Key, step: Step, inputs: Sequence["Node"] = ()) -> None:
@@ -131,6 +132,8 @@ class Node:
         self.name, self.key, self.step, self.inputs = str(name), key, step, tuple(inputs)
         self.role: Role | None = name.role if isinstance(name, Part) else None
         self.rule: str = name.rule if isinstance(name, Part) else name
+        self.whole: str = name.whole if isinstance(name, Part) else name
+        self.remark = ""
         self._derived: dict[Hashable, Any] = {}
 
     def __repr__(self) -> str:
@@ -139,7 +142,11 @@ class Node:
     @property
     def label(self) -> str:
         """Its name, in the form that gives another node its role too."""
-        return self.name if self.role is None else Part(self.name, self.role, self.rule)
+        if self.role is None:
+            return self.name
+        label = Part(self.name, self.role, self.whole)
+        label.rule = self.rule
+        return label
 
     def part(self, role: Role, *details: object) -> Part:
         """Return the name for a node that is made from this one."""
@@ -148,6 +155,7 @@ class Node:
     def set_apart(self, remark: str) -> None:
         """Add to its name, so that it can stand beside another copy of the same rule."""
         self.name, self.rule = self.name + remark, self.rule + remark
+        self.remark += remark
 
     def derive(self, how: Hashable, make: Callable[[], N]) -> N:
         """Make a node from this one only once, so that rules share the work."""
@@ -165,7 +173,7 @@ class Node:
         while root.inputs:
             root = root.inputs[0]
         number = root._derived[Node, name] = root._derived.get((Node, name), 0) + 1
-        return name if number == 1 else Part(f"{name} [{number}]", name.role, name.rule)
+        return name if number == 1 else Part(f"{name} [{number}]", name.role, name.whole)
 
 
 def walk(outputs: Iterable[Node]) -> list[Node]:

@@ -60,13 +60,19 @@ class Role(Enum):
     IN_PAIRS = "{} in pairs"
     RELATED = "{} related"
 
+    # Claims that are weighed.
+    CLAIMS = "{} claims"
+    DOUBT = "{} doubt"
+    IN_DOUBT = "{} in doubt"
+    LIKELIEST = "{} worlds"
+
     # Cycles.
     DEFINITION = "{} by its rules"
     CYCLE = "cycle of {1}"
 
     def of(self, name: str, *details: object) -> "Part":
         """Return the name for a node that has this role under the rule called `name`."""
-        return Part(self.value.format(name, *details), self, getattr(name, "rule", name))
+        return Part(self.value.format(name, *details), self, name)
 
 
 class Part(str):
@@ -74,8 +80,10 @@ class Part(str):
 
     role: Role
     rule: str
+    whole: str
+    """The name that it was made from, which may itself be a `Part`."""
 
-    def __new__(cls, text: str, role: Role, rule: str) -> "Part":
+    def __new__(cls, text: str, role: Role, whole: str) -> "Part":
         part = super().__new__(cls, text)
-        part.role, part.rule = role, rule
+        part.role, part.whole, part.rule = role, whole, getattr(whole, "rule", whole)
         return part

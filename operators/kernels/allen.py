@@ -1,6 +1,6 @@
 """Allen's relations between two lists of intervals that do not overlap within a list."""
 
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,18 @@ Mode = Literal["source", "target", "union", "intersect", "complement", "compleme
 RELATIONS: tuple[Relation, ...] = get_args(Relation)
 MODES: tuple[Mode, ...] = get_args(Mode)
 Mask = NDArray[np.bool_]
+
+
+def combined(mode: str, one: Any, other: Any) -> Any:
+    """Return what a mode makes of the related sources and targets, as masks or conditions."""
+    return {
+        "source": one,
+        "target": other,
+        "union": one | other,
+        "intersect": one & other,
+        "complement": one & ~other,
+        "complement_inv": other & ~one,
+    }[mode]
 
 
 def related(

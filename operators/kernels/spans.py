@@ -108,14 +108,22 @@ def close_gaps(spans: Spans, most: int) -> Spans:
     return spans.filter(first).assign(time=spans.end[np.roll(first, -1)])
 
 
-def merge(spans: Spans) -> Spans:
-    """Make maximal intervals of any: they may overlap, touch, be empty or be out of order."""
-    spans = spans.filter(spans.end > spans.start)
-    groups = spans.groups()
-    start, end = pack((groups, spans.start), (groups, spans.end))
+def chains(groups: Ints, start: Ints, end: Ints, gap: int = 0) -> tuple[Ints, NDArray[np.bool_]]:
+    """Return the order by (group, start), and in it the first interval of each chain.
+
+    A chain is the intervals of a group that overlap, or follow each other within `gap`.
+    """
+    start, end = pack((groups, start), (groups, end + gap if gap else end))
     order = key_order(start)
     first = np.ones(len(order), bool)
     first[1:] = start.take(order[1:]) > np.maximum.accumulate(end.take(order[:-1]))
+    return order, first
+
+
+def merge(spans: Spans) -> Spans:
+    """Make maximal intervals of any: they may overlap, touch, be empty or be out of order."""
+    spans = spans.filter(spans.end > spans.start)
+    order, first = chains(spans.groups(), spans.start, spans.end)
     ends = np.maximum.reduceat(spans.end.take(order), np.flatnonzero(first))
     return spans.take(order[first]).assign(time=ends)
 

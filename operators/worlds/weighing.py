@@ -13,6 +13,7 @@ import numpy as np
 from operators.columns.ordering import run_starts
 from operators.columns.rows import SECOND, Rows, micros
 from operators.graph.nodes import Kernel, RuleError, State, Stretch, same_key
+from operators.graph.roles import Role
 from operators.kernels.sums import to_fixed, to_float
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Mask, col
@@ -66,9 +67,9 @@ def likeliest(name: str, claims: Sequence[Events], prior: Persistence) -> Events
     key = same_key(name, claims)
     kinds = {**dict.fromkeys(key, str), "odds": float}
     pooled = Events(
-        f"{name} claims", key, kinds, Pool(key, micros(prior.every), prior.together), claims
+        Role.CLAIMS.of(name), key, kinds, Pool(key, micros(prior.every), prior.together), claims
     )
-    recent = trailing(f"{name} doubt", pooled, prior.expiry, strongest=Highest(col("odds")))
+    recent = trailing(Role.DOUBT.of(name), pooled, prior.expiry, strongest=Highest(col("odds")))
 
     @detector(subscribes=["answer"], state=(False, -math.inf))
     def persists(state: tuple[bool, float], event: Event) -> tuple[object, list[Weight]]:
@@ -77,8 +78,8 @@ def likeliest(name: str, claims: Sequence[Events], prior: Persistence) -> Events
         return (event.value, event.time), [Weight(yes if event.value else 1 - yes)]
 
     return possible_worlds(
-        f"{name} worlds",
-        recent.where(col("strongest") > 0, f"{name} in doubt"),
+        Role.LIKELIEST.of(name),
+        recent.where(col("strongest") > 0, Role.IN_DOUBT.of(name)),
         [persists],
         _alternatives,
         "odds",

@@ -17,7 +17,7 @@ def test_the_reference_lists_exactly_the_public_names():
     cells = re.findall(r"^\| (`.*?) \| ", page, re.MULTILINE)
     listed = {name for cell in cells for name in re.findall(r"(?:^|, )`(\w[\w.]*)", cell)}
     listed |= set(re.findall(r"`(\w+\.[A-Z]\w+)`", page)) - {"Events.where", "NAME.csv"}
-    public = {f"liffey.{name}" for name in liffey.__all__ if getattr(liffey, name)}
+    public = {f"liffey.{name}" for name in {*liffey.__all__} - {*operators.__all__}}
     public |= ApplicationSettings.model_fields.keys() - RunSettings.model_fields.keys()
     for name in operators.__all__:
         found = getattr(operators, name)
@@ -34,3 +34,12 @@ def test_the_tutorials_application_is_under_fifty_lines():
 def test_importing_the_packages_loads_no_large_library():
     code = "import sys, liffey, operators; sys.exit(bool({'numpy', 'polars'} & set(sys.modules)))"
     subprocess.run([sys.executable, "-c", code], check=True, cwd=DOCS.parent)
+
+
+def test_liffey_gives_the_whole_language():
+    names = {}
+    exec("from liffey import *", names)
+    assert {"Application", "col", "noise"} <= names.keys()
+    assert all(names[name] is getattr(operators, name) for name in operators.__all__)
+    assert operators.graph.RuleError is liffey.RuleError
+    assert not hasattr(liffey, "colum")

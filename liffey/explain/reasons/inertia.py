@@ -14,6 +14,7 @@ from liffey.explain.words.outline import Reason
 from operators.columns.rows import NEVER, SEPARATOR, micros
 from operators.fluents import Inertia
 from operators.graph.nodes import Node
+from operators.graph.roles import Role
 from operators.rules.effects import Rule
 from operators.rules.events import Events, Where
 from operators.rules.expressions import Col, Literal, Term
@@ -61,7 +62,7 @@ def _goes_without_saying(state: State, story: Story) -> bool:
         state.node, state.entity, state.time - 1
     ):
         return False
-    nodes = (n for n in story.replay.nodes if naming.is_as_set(n) and naming.name_of(n) == name)
+    nodes = (n for n in story.replay.nodes if n.role is Role.AS_SET and naming.name_of(n) == name)
     return any(s.start < state.time for n in nodes for s in story.replay.spans(n, state.entity))
 
 

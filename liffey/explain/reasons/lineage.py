@@ -13,6 +13,7 @@ from liffey.explain.words.conditions import choices, deciding, taken, value_of, 
 from liffey.explain.words.outline import Reason
 from operators.columns.rows import Rows, micros
 from operators.graph.nodes import Node, walk
+from operators.graph.roles import Role
 from operators.rules.durations import Edges
 from operators.rules.events import Assign, Input, Where
 from operators.rules.expressions import Col, Holding, Literal, Missing
@@ -55,7 +56,7 @@ def _(step: Where, event: Event, story: Story) -> Iterator[Reason]:
     simple = [each for each in deciding(step.condition, earlier.row) if str(each) not in unsaid]
     simple = [each for each in simple if not isinstance(each, Missing)]
     reads = {column for each in simple for column in each.reads}
-    telling = event.node.name != earlier.node.name or [*step.condition.find(Holding)]
+    telling = event.node.role is None or [*step.condition.find(Holding)]
     if (
         simple
         and telling
@@ -213,11 +214,7 @@ def _(step: Edges, event: Event, story: Story) -> Iterator[Reason]:
 
 def is_weighed(node: Node) -> bool:
     """Say whether events are the answers that `noise.weigh` chose."""
-    return (
-        isinstance(node.step, Speculate)
-        and node.step.reads == {"odds"}
-        and "answer" in node.step.value
-    )
+    return node.role is Role.LIKELIEST
 
 
 def claims_of(node: Node) -> Sequence[Node]:

@@ -17,6 +17,7 @@ from liffey.explain.words.conditions import is_true, used
 from liffey.explain.words.outline import Reason
 from operators.columns.rows import SEPARATOR, Rows, micros, shown
 from operators.graph.nodes import Key, Node, Step
+from operators.graph.roles import Role
 from operators.rules.events import Events, Rekey, Relate
 from operators.rules.expressions import Col, Condition, Holding, Holds, Term
 from operators.rules.fluent_node import TRUE
@@ -103,7 +104,7 @@ class Story:
         asked = [span.value for span in self.spans(state)]
         if naming.initial_of(state.node) or naming.happening_of(state.node):
             return f"{wording.past(wording.holding(state.node, bool(held)))} for {who}"
-        if naming.is_as_set(state.node) and not (held or self._ended(state)):
+        if state.node.role is Role.AS_SET and not (held or self._ended(state)):
             return f"{name} had not been set for {who}"
         seen = {
             span.value
@@ -112,7 +113,7 @@ class Story:
         }
         if {*(getattr(state.node, "values", None) or seen)} == {TRUE}:
             return f"{name} {'held' if held else 'did not hold'} for {who}"
-        if not held and naming.is_part(state.node):
+        if not held and state.node.role is Role.OTHERWISE:
             values = state.values or getattr(state.node, "values", ())
             return f"{name} was not {wording.listed(values, 'or')} for {who}"
         if not held:
@@ -128,7 +129,7 @@ class Story:
             return self.claim(state)
         if now := self.spans(state) or self.replay.at(state.node, state.entity, state.time):
             # Before it was first set, it may have had the same value from the start.
-            first = naming.is_as_set(state.node) and not self._ended(state)
+            first = state.node.role is Role.AS_SET and not self._ended(state)
             lost = [] if self.spans(state) else self._ended(state)
             start = self.times.short(max([*lost, *(span.start for span in now)]))
             return f"{self.claim(state)}{', as set at' if first else ' from'} {start}"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from liffey.explain.words import naming
 from operators.columns.rows import Rows
+from operators.rules.algebra import Outside
 from operators.rules.expressions import Condition, Holds, Junction, Missing, Operand, Term, When
 
 
@@ -85,5 +85,5 @@ def vetoes(conditions: list[Condition]) -> list[Holds]:
     return [
         veto
         for name, veto in tests[0].items()
-        if all(name in each for each in tests) and not naming.opposite_of(veto.holding.node)
+        if all(name in each for each in tests) and not isinstance(veto.holding.node, Outside)
     ]

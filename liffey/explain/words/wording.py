@@ -9,7 +9,8 @@ from liffey.explain.words import naming
 from liffey.explain.words.conditions import is_true, taken, used, value_of
 from operators.columns.rows import Rows
 from operators.graph.nodes import Key, Node
-from operators.rules.algebra import HoldsFor
+from operators.graph.roles import Role
+from operators.rules.algebra import HoldsFor, Outside, Presumed
 from operators.rules.durations import JustAfter
 from operators.rules.expressions import (
     Apply,
@@ -32,6 +33,8 @@ from operators.rules.fluent_node import TRUE, Same, Select
 from operators.trailing import Aggregate, Mean, Streak, Total
 
 _SIGNS = {"<": "below ", "<=": "at most ", ">": "above ", ">=": "at least ", "==": "", "!=": "not "}
+_SPACE = "\ufdd0"
+"""A code point that Unicode keeps out of all text."""
 _PAST = {"holds": "held", "does not hold": "did not hold", "is": "was", "has": "had"}
 
 
@@ -51,7 +54,7 @@ def listed(parts: Sequence[str], word: str = "and") -> str:
 
 def written(value: Any, digits: int = 3) -> str:
     if isinstance(value, str):
-        return value or "missing"
+        return _kept(value) or "missing"
     if math.isnan(value):
         return "missing"
     # What came from a file is given whole, and what was worked out is rounded.
@@ -74,26 +77,38 @@ def holding(node: Node, holds: bool = True) -> str:
     if naming.members_of(node) is not None:
         some = "some" if holds else "no"
         return f"{membership(node)} for {some} {kind(naming.member_key(node))}"
-    if opposite := naming.opposite_of(node):
-        name, *values = opposite.split("=")
-        return _has(name, values[-1] if values else TRUE, not holds)
+    if isinstance(node, Outside):
+        return holding(node.subject, not holds)
+    if isinstance(node, Presumed) and node.role is Role.VALUES:
+        return _has(node.rule, listed(node.values or (), "or"), holds)
     if isinstance(step, JustAfter):
         return f"{holding(node.inputs[0], holds)} just after"
     if initial := naming.initial_of(node):
-        return f"{initial} {'has left' if holds else 'still has'} its initial value"
+        return f"{_kept(initial)} {'has left' if holds else 'still has'} its initial value"
     if events := naming.happening_of(node):
-        return f'there is {"an" if holds else "no"} event in "{events}" at that instant'
+        return f'there is {"an" if holds else "no"} event in "{_kept(events)}" at that instant'
     if naming.is_unnamed(node) and isinstance(step, HoldsFor) and list(step.conditions) == [TRUE]:
         return f"({rule(step.conditions[TRUE] if holds else ~step.conditions[TRUE])})"
     if getattr(node, "values", None) == (TRUE,):
         return _has(name, TRUE, holds)
-    return f"{name} has {'a' if holds else 'no'} value"
+    return f"{_kept(name)} has {'a' if holds else 'no'} value"
 
 
 def _has(name: str, value: str, holds: bool) -> str:
+    name, value = _kept(name), _kept(value)
     if value == TRUE:
         return f"{name} {'holds' if holds else 'does not hold'}"
     return f"{name} is {'' if holds else 'not '}{value}"
+
+
+def _kept(name: str) -> str:
+    """Hide the spaces in a user's words, so that `past` leaves them as they are."""
+    return name.replace(" ", _SPACE)
+
+
+def printable(line: str) -> str:
+    """Return a finished line. Names and rows from users' files must not steer the terminal."""
+    return "".join(c if c.isprintable() or c == "\t" else "?" for c in line.replace(_SPACE, " "))
 
 
 def membership(group: Node) -> str:
