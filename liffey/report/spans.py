@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from operators.kernels.spans import chains
+
 START, END = pl.col("start"), pl.col("end")
 LENGTH = END - START
 
 
 def chained(spans: pl.DataFrame, by: Sequence[str], gap: int = 0) -> pl.DataFrame:
     """Sort the spans, and give the same `chain` to those at most `gap` from one another."""
-    reach = END.cum_max().shift().over(by)
-    begins = (reach + gap < START).fill_null(True)
-    return spans.sort(*by, "start", "end").with_columns(chain=begins.cum_sum())
+    group = spans.select(pl.struct(by).rank("dense").cast(pl.Int64)).to_series().to_numpy()
+    order, first = chains(group, spans["start"].to_numpy(), spans["end"].to_numpy(), gap)
+    return spans[order].with_columns(chain=first.cumsum())
 
 
 def union(spans: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:

@@ -9,7 +9,6 @@ from flows.dublin.city.city import City
 from flows.dublin.rules.rule_set import Rules
 from flows.dublin.rules.streams import Streams
 from operators import Fluent, groups, holds_for, inertia, initiated_at
-from operators.graph.nodes import walk
 
 BY_SENSORS, BY_BUSES = "scats_reported_congestion", "bus_reported_congestion"
 HEARD, PROBABILITY, ON_LINE = "report.heard", "report.probability", "report.on_line"
@@ -39,10 +38,10 @@ def details(
             found[DISCARDED_REPORTS] = inertia(
                 DISCARDED_REPORTS, said, per=("place", "bus"), deadline=_REPORT_LASTS
             )
-    if buses and wanted & {"punctuality", "line_punctuality"}:
-        # Which bus is on which line is a step of the rules, and is not worked out twice.
-        steps = [step for step in walk([offered["line_punctuality"]]) if isinstance(step, Fluent)]
-        found[ON_LINE] = next(step for step in steps if step.name == "on_line")
+    timed = buses and wanted & {"punctuality", "line_punctuality"}
+    # Which bus is on which line is a step of the rules, and is not worked out twice.
+    if timed and (on_line := groups.membership(offered["line_punctuality"])) is not None:
+        found[ON_LINE] = on_line
     return found
 
 
