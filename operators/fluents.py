@@ -131,8 +131,7 @@ def _values(
     for each in deadlines:
         if not all(v is None or (isinstance(v, str) and v) for v in (each.value, each.then)):
             raise RuleError(f"{name}: the values in a deadline are text, such as 'true'.")
-        if not length(name, each.seconds):
-            raise RuleError(f"{name}: a deadline must be above 0 seconds, not {each.seconds}.")
+        length(name, each.seconds, "a deadline")
         if limited.count(each.value) > 1:
             raise RuleError(f"{name}: {each.value or 'it'} has two deadlines. Keep one.")
         if each.then and each.then == each.value:

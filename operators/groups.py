@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from operators.columns.ordering import ranges
-from operators.columns.rows import Rows, Spans, Text
+from operators.columns.rows import Rows, Spans
 from operators.graph.nodes import Exchange, Key, Map, RuleError, as_key, same_key, walk
 from operators.graph.roles import Role
 from operators.interval_ops import restrict
 from operators.rules.algebra import holds_for
 from operators.rules.expressions import Condition, Expr, Holding, Holds, Testable, as_condition
 from operators.rules.fluent_node import Fluent, Project
-from operators.rules.relations import Relation
+from operators.rules.relations import Links, Relation
 
 __all__ = ["Relation", "count", "some"]
 
@@ -80,16 +77,10 @@ def _once(members: Testable) -> Fluent:
     return first.node.derive(name, lambda: holds_for(name, condition))
 
 
-class Spread(Map):
-    def __init__(self, source: Text, target: Text) -> None:
-        self.names, self.target = source.names, target
-        self.first = source.codes.searchsorted(np.arange(len(source.names) + 1))
-
+class Spread(Links, Map):
     def apply(self, rows: Spans) -> Rows:
-        member = rows.entity.find(self.names)
-        rows, member = rows.filter(member >= 0), member[member >= 0]
-        row, link = ranges(self.first[member], self.first[member + 1])
-        return rows.take(row).assign(entity=self.target.take(link))
+        row, group = self(rows.entity)
+        return rows.take(row).assign(entity=group)
 
 
 class ByValue(Map):

@@ -8,7 +8,7 @@ import numpy as np
 
 from operators.columns.ordering import pack, ranges, run_starts
 from operators.columns.rows import Array, Ints, Rows, micros
-from operators.graph.nodes import Kernel, Key, RuleError, State, Stretch, same_key
+from operators.graph.nodes import Kernel, Key, RuleError, State, Stretch, length, same_key
 from operators.kernels.sums import running_total, to_float
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Condition, Expr, Term, Value, as_expr, col, when
@@ -156,18 +156,17 @@ def sample(
 
     Several streams are taken as one.
     """
-    if every <= 0:
-        raise RuleError(f"{name}: every must be above 0 seconds, not {every}.")
     streams = events if isinstance(events, Sequence) else [events]
     seen, key = [_seeing(name, each, span, columns) for each in streams], same_key(name, streams)
     kinds = {**dict.fromkeys(key, str), **dict.fromkeys(columns, float)}
-    return Events(name, key, kinds, Sample(columns, micros(span), micros(every), key), seen)
+    return Events(
+        name, key, kinds, Sample(columns, micros(span), length(name, every, "every"), key), seen
+    )
 
 
 def _seeing(name: str, events: Events, span: float, columns: Mapping[str, Aggregate]) -> Events:
     expect_events(name, events)
-    if span <= 0:
-        raise RuleError(f"{name}: a span must be above 0 seconds, not {span}.")
+    length(name, span, "a span")
     for column in columns.keys() & {"time", "entity", *events.key}:
         raise RuleError(f"{name}: {column} cannot be assigned. Use another name.")
     for each in columns.values():
@@ -179,9 +178,7 @@ def _seeing(name: str, events: Events, span: float, columns: Mapping[str, Aggreg
 def dated_back(name: str, events: Events, by: float) -> Events:
     """The same events, `by` seconds earlier: at the start of the time that they describe."""
     expect_events(name, events)
-    if by < 0:
-        raise RuleError(f"{name}: events cannot be dated back by {by} seconds.")
-    return Events(name, events.key, events.kinds, DatedBack(micros(by)), [events])
+    return Events(name, events.key, events.kinds, DatedBack(length(name, by)), [events])
 
 
 def distinct(name: str, events: Events, *columns: str) -> Events:

@@ -40,10 +40,12 @@ def as_key(columns: str | Sequence[str]) -> Key:
     return (columns,) if isinstance(columns, str) else tuple(columns)
 
 
-def length(rule: str, seconds: float) -> int:
-    """Return a duration in microseconds, once it is known to be one."""
+def length(rule: str, seconds: float, what: str = "") -> int:
+    """Return a duration in microseconds. One that is named as `what` must be above 0."""
     if not (isinstance(seconds, Real) and 0 <= seconds < OPEN / SECOND / 8):
         raise RuleError(f"{rule}: a duration is a number of seconds, 0 or more, not {seconds!r}.")
+    if what and not micros(seconds):
+        raise RuleError(f"{rule}: {what} must be above 0 seconds, not {seconds}.")
     return micros(seconds)
 
 

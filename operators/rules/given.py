@@ -37,10 +37,10 @@ def from_points(name: str, events: Events, every: float, value: Value = TRUE) ->
     said = as_expr(value)
     if said.check(name, events.kinds) is not str:
         raise RuleError(f"{name}: a value is text, but {said} is a number.")
-    if not length(name, every):
-        raise RuleError(f"{name}: every must be above 0 seconds, not {every}.")
     seen = events.seeing(name, [said]).by(events.key)
-    return Fluent(name, events.key, said.choices(), Points(said, length(name, every)), [seen])
+    return Fluent(
+        name, events.key, said.choices(), Points(said, length(name, every, "every")), [seen]
+    )
 
 
 def happens_at(events: Events, of: str | Sequence[str] | None = None) -> Condition:

@@ -15,7 +15,7 @@ from operators.graph.roles import Role
 from operators.kernels import spans as algebra
 from operators.rules.events import Events, expect_events
 from operators.rules.fluent_node import TRUE, Fluent, expect_fluents, moved, parts_of
-from operators.rules.relations import Relation
+from operators.rules.relations import Links, Relation
 
 _ALL = "_all"
 """The column, and its one value, that sides with nothing in common share."""
@@ -134,16 +134,12 @@ class ForEach(Kernel):
 class ForEachRow(Map):
     def __init__(self, relation: Relation, shared: Key) -> None:
         self.relation, self.key = relation, tuple(relation.columns)
-        source, self.rows = relation.links(shared or self.key, self.key)
-        source = source if shared else Text.repeat(_ALL, len(source))
-        self.names = source.names
-        self.first = source.codes.searchsorted(np.arange(len(source.names) + 1))
+        source, rows = relation.links(shared or self.key, self.key)
+        self.links = Links(source if shared else Text.repeat(_ALL, len(source)), rows)
 
     def apply(self, rows: Rows) -> Rows:
-        found = rows.entity.find(self.names)
-        rows, found = rows.filter(found >= 0), found[found >= 0]
-        row, link = ranges(self.first[found], self.first[found + 1])
-        return rows.take(row).assign(**parts_of(self.rows.take(link), self.key))
+        row, linked = self.links(rows.entity)
+        return rows.take(row).assign(**parts_of(linked, self.key))
 
 
 class Together(Kernel):

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from operators.columns.rows import Text
+from operators.columns.ordering import ranges
+from operators.columns.rows import Ints, Text
 from operators.graph.nodes import Key, RuleError, unknown
 
 
@@ -24,3 +25,18 @@ class Relation:
         left, right = (Text.join([self.columns[c] for c in key]) for key in (source, target))
         first = np.unique(left.codes * len(right.names) + right.codes, return_index=True)[1]
         return left.take(first), right.take(first)
+
+
+class Links:
+    """Follows links, sorted by their source, from whole columns of names."""
+
+    def __init__(self, source: Text, target: Text) -> None:
+        self.names, self.target = source.names, target
+        # One more start, for the -1 of a name that has no link.
+        self.first = np.append(source.codes.searchsorted(np.arange(len(source.names) + 1)), 0)
+
+    def __call__(self, sources: Text) -> tuple[Ints, Text]:
+        """Return each row's number once for each of its links, and where that leads."""
+        found = sources.find(self.names)
+        row, link = ranges(self.first[found], self.first[found + 1])
+        return row, self.target.take(link)
