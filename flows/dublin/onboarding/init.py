@@ -1,6 +1,5 @@
 """`liffey init`: a city's settings, written from what its files show."""
 
-import json
 import os
 import re
 from collections import Counter
@@ -19,7 +18,7 @@ from flows.dublin.onboarding.recognise import SITES, Piece, recognise
 from flows.dublin.onboarding.survey import Survey
 from flows.dublin.settings import Settings
 from liffey.errors import UserError
-from liffey.formats.layouts.scats import JOINER
+from liffey.formats.fields.scats import JOINER
 from liffey.formats.tables import TableSettings, list_files, read_blocks, read_table
 from liffey.runtime.failures import without_panics
 from liffey.storage.partial import writing
@@ -27,6 +26,7 @@ from liffey.storage.partial import writing
 _SCHEMAS = {schema.name: schema for schema in (BUSES, READINGS, SENSORS, PLACES)}
 _ENOUGH_ROWS = {"buses": 500_000, "readings": 3_000_000}
 _SHOWN = 5
+_HEADING = "# Written by `liffey init`. Paths are relative to this file."
 
 
 @dataclass
@@ -199,22 +199,19 @@ def _read(settings: Settings) -> tuple[Overlap, dict[str, Survey]]:
 
 
 def _toml(draft: _Draft, sections: dict[str, dict[str, Any]], folder: Path) -> str:
-    def value(given: Any) -> str:
-        if isinstance(given, list | tuple):
-            return f"[{', '.join(map(value, given))}]"
-        if isinstance(given, Path):
-            given = _relative(given, folder)
-        return json.dumps(given, ensure_ascii=False).replace("\x7f", "\\u007f")
+    import tomlkit
 
-    lines = ["# Written by `liffey init`. Paths are relative to this file.", *draft.lines]
+    document = tomlkit.parse("\n".join([_HEADING, *draft.lines, ""]))
     for name, section in sections.items():
-        lines += ["", f"[{name}]"]
-        for setting, given in section.items():
-            if setting == "columns":
-                lines.append("# The files have no header. These names are a guess from the values.")
-            one = setting == "path" and len(given) == 1
-            lines.append(f"{setting} = {value(given[0] if one else given)}")
-    return "\n".join(lines) + "\n"
+        paths = [_relative(path, folder) for path in section["path"]]
+        if "gtfs" in section:
+            section["gtfs"] = _relative(section["gtfs"], folder)
+        table = tomlkit.table()
+        table.update(section | {"path": paths[0] if len(paths) == 1 else paths})
+        if "columns" in section:
+            table["columns"].comment("a guess from the values, since there is no header")
+        document[name] = table
+    return tomlkit.dumps(document)
 
 
 def _relative(path: Path, folder: Path) -> str:

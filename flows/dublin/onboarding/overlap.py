@@ -8,11 +8,12 @@ from math import cos, radians
 import numpy as np
 import polars as pl
 
-from flows.dublin.city.zones import Position, city_if_swapped, kilometres
+from flows.dublin.city.zones import Position, city_if_swapped
 from flows.dublin.settings import Settings
 from liffey.formats.schema import Block
 from liffey.runtime.job import Hooks
 from operators.columns.rows import SECOND, Ints
+from spatial.sphere import distance
 
 _DAY = 86_400 * SECOND
 _STRAYS = 3
@@ -133,8 +134,8 @@ class Overlap(Hooks):
             if (name, other) not in self._met_swapped:
                 yield (
                     f"The {name} and the {other} do not overlap in place: they are around "
-                    f"{_at(here)} and {_at(there)}, {kilometres(here, there):,.1f} km apart. "
-                    "Check that they are of one city, and in degrees."
+                    f"{_at(here)} and {_at(there)}, {distance(*here, *there) / 1000:,.1f} km "
+                    "apart. Check that they are of one city, and in degrees."
                 )
             elif not (swapped[name] or swapped[other]):
                 yield (

@@ -12,9 +12,9 @@ from liffey.errors import UserError
 from liffey.formats.layouts.headers import SITE, MissingColumns, key
 from liffey.formats.layouts.layout import NoHeader
 from liffey.formats.layouts.raw import Raw
-from liffey.formats.opening.detection import feed
 from liffey.formats.schema import Schema
 from liffey.formats.tables import Converter, TableSettings
+from liffey.formats.tables.feeds import feed
 from liffey.formats.tables.preview import pieces, preview
 
 DUBLIN_CUT = (

@@ -8,10 +8,11 @@ from threading import RLock
 import polars as pl
 
 from liffey.errors import UserError
+from liffey.formats.fields import scats
 from liffey.formats.fields.conventions import Habits, learn
-from liffey.formats.fields.dates import both_readings, shows_day_first
+from liffey.formats.fields.dates import SECOND, both_readings, shows_day_first
 from liffey.formats.fields.repeated_hour import second_pass
-from liffey.formats.fields.times import EXCEL_1970, EXCEL_DAYS, SECOND, Instants, TimeReader
+from liffey.formats.fields.times import EXCEL_1970, EXCEL_DAYS, Instants, TimeReader
 from liffey.formats.fields.values import (
     AMBIGUOUS,
     Parsed,
@@ -23,9 +24,8 @@ from liffey.formats.fields.values import (
     parse_numbers,
     where,
 )
-from liffey.formats.layouts import scats
 from liffey.formats.layouts.headers import QUARTERS, Headers, describe
-from liffey.formats.layouts.raw import Raw, from_frame
+from liffey.formats.layouts.raw import Job, Raw, from_frame
 from liffey.formats.layouts.records import from_records
 from liffey.formats.schema import LINE, Block, Column, Schema
 from liffey.formats.settings import TableSettings
@@ -81,6 +81,10 @@ class Converter:
         numbered = list(enumerate(records, first_line))
         return self.convert(from_records(numbered, self.headers, source), source)
 
+    def run(self, job: Job, source: str) -> Block:
+        """Parse a block and convert it."""
+        return self.convert(job(self.types), source)
+
     def convert(self, raw: Raw, source: str) -> Block:
         raw = _prepared(raw, source)
         frame = raw.frame
@@ -98,6 +102,7 @@ class Converter:
                 reasons.append(f'{column.name} "' + shown + '" ' + problem)
             if column.needed and values.has_nulls():
                 reasons.append(where(values.is_null(), f"no {column.name}"))
+        rows += [frame["geometry"]] if "geometry" in frame else []
         table, rejected = pl.DataFrame(rows), raw.rejected
         reason = first_of(*reasons, *self._row_problems(table))
         if reason is not None:
@@ -201,7 +206,7 @@ class Converter:
                 found = self.find_day_first()
                 found = day_first_in(raw.frame.select(name)) if found is None else found
             if found is None:
-                here = raw.frame[name].str.contains(text.split()[0].rstrip(","), literal=True)
+                here = raw.frame[name].str.contains(text, literal=True)
                 line = raw.frame[LINE][here.arg_max() or 0]
                 raise UserError(
                     f"{source}, line {line}: {both_readings(text)}. "
@@ -224,7 +229,7 @@ def day_first_in(frame: pl.DataFrame) -> bool | None:
 
 def _prepared(raw: Raw, source: str) -> Raw:
     """Make the schema's columns from their parts: site and detector, date and time of day."""
-    for name, dtype in raw.frame.schema.items():
+    for name, dtype in raw.frame.drop("geometry", strict=False).schema.items():
         if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
             raise UserError(f"{source}: {name} holds {dtype}, not plain values. Convert it first.")
     raw = scats.reshape(raw)

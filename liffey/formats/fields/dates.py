@@ -1,90 +1,93 @@
-"""One date and time, written in any of the usual ways."""
+"""Columns of dates and times, written in any of the usual ways.
 
+Polars reads the day. The time of day is added to it, since a service day runs past 24:00.
+"""
+
+import calendar
 import re
-import unicodedata
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_DATE = r"""(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\s+)?
-    (?:(?P<a>\d{1,4}|[a-z]{3,9})(?P<mark>[-/.\ ])\ ?(?P<b>\d\d?|[a-z]{3,9})[-/.,\ ]\ ?(?P<c>\d{1,4})
-      |(?P<packed>\d{8}))"""
-_CLOCK = r"""(?:(?P<h>\d\d?)[:.](?P<m>\d\d)(?:[:.](?P<s>\d\d))?|(?P<hms>\d{6}))(?:[.,](?P<f>\d+))?
-    \ ?(?:(?P<half>[ap])\.?m\.?)?
-    \ ?(?P<utc>z|utc|gmt)?\ ?(?:(?P<sign>[-+])(?P<oh>\d\d?)(?::?(?P<om>\d\d))?)?(?:\[[\w/+-]+\])?"""
-_STAMP = re.compile(rf"{_DATE}(?:[t\ ,_:]{{1,3}}{_CLOCK})?", re.VERBOSE | re.ASCII)
-_TWO_WAYS = re.compile(r"\s*(\d\d?)[-/](\d\d?)[-/](\d{4}|\d\d)(?!\d)")
+import polars as pl
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+_STAMP = r"""(?x-u)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,?\ )?
+    (?P<day>(?:\d{1,4}|[a-z]{3,9})[-/.\ ]\ ?(?:\d\d?|[a-z]{3,9})[-/.,\ ]\ ?\d{1,4}|\d{8})
+    (?:[t\ ,_:]{1,3}(?:(?P<h>\d\d?)[:.](?P<m>[0-5]\d)(?:[:.](?P<s>[0-5]\d|60))?
+        |(?P<hms>\d\d[0-5]\d(?:[0-5]\d|60)))(?:[.,](?P<f>\d+))?\ ?(?:(?P<half>[ap])\.?m\.?)?
+      \ ?(?P<utc>z|utc|gmt)?\ ?(?:(?P<oh>[-+][012]?\d)(?::?(?P<om>\d\d))?)?(?:\[[\w/+-]+\])?)?$"""
+_DAYS = {
+    r"^\d{8}$": ["%Y%m%d"],
+    r"^\d{4}\D": ["%Y %m %d", "%Y %b %d"],
+    r"^(?:\d\d?\W+)?[a-z]": ["%d %b %y", "%d %b %Y", "%b %d %y", "%b %d %Y"],
+    r"^\d\d?\.": ["%d %m %y", "%d %m %Y"],
+}
+_TWO_WAYS = r"^\s*(\d\d?)(?:/ ?(\d\d?)[-/. ] ?(?:\d{4}|\d\d)|-(\d\d?)[-/]\d{4})(?:$|\b)"
+
+
+def _both(text: str) -> tuple[int, int]:
+    found = re.match(r"\s*(\d\d?)[-/](\d\d?)[-/]\d\d", text)
+    return (int(found[1]), int(found[2])) if found else (0, 0)
 
 
 def shows_day_first(text: str) -> bool | None:
     """Say which way round a date is, if it can be read in only one."""
-    if found := _TWO_WAYS.match(text):
-        first, second = int(found[1]), int(found[2])
-        if 1 <= min(first, second) <= 12 < max(first, second) <= 31:
-            return first > 12
-    return None
+    numbers = _both(text)
+    return numbers[0] > 12 if 1 <= min(numbers) <= 12 < max(numbers) <= 31 else None
 
 
-def both_readings(text: str) -> str:
-    found = _TWO_WAYS.match(text)
-    if not found or not 1 <= int(found[1]) <= 12 or not 1 <= int(found[2]) <= 12:
-        return f"{text} could have the day or the month first"
-    one, other = int(found[1]), int(found[2])
-    names = [f"{datetime(2000, month, 1):%B}" for month in (other, one)]
-    return f"{found[0].strip()} could be {one} {names[0]} or {other} {names[1]}"
+def both_readings(day: str) -> str:
+    one, other = _both(day)
+    if not (1 <= one <= 12 and 1 <= other <= 12):
+        return f"{day} could have the day or the month first"
+    months = calendar.month_name
+    return f"{day} could be {one} {months[other]} or {other} {months[one]}"
 
 
-def parse_stamp(text: str, zone: tzinfo, day_first: Callable[[str], bool]) -> datetime | None:
-    """Return the time, with no zone if it is a wall clock's, or None if the text is not one."""
-    tidy = " ".join(unicodedata.normalize("NFKC", text[:100]).lower().split())
-    found = _STAMP.fullmatch(tidy.replace("\u2212", "-"))
-    if not found:
-        return None
-    try:
-        return _at_clock(_day(found, lambda: day_first(tidy)), found, zone)
-    except (ValueError, OverflowError):
-        return None
+def _midnights(days: pl.Series, day_first: Callable[[str], bool]) -> pl.Series:
+    def read(shape: str, *formats: str) -> pl.Series:
+        day = pl.first().str.replace(r"([a-z]{3})[a-z]*", "$1").str.replace_all(r"\W+", " ")
+        # 12/31/69 is what an unset clock shows in America.
+        day = pl.when(pl.first().str.contains(shape)).then(day.str.replace(" 69$", " 1969"))
+        found = (day.str.to_date(format, strict=False) for format in formats)
+        return distinct.to_frame().select(pl.coalesce(found)).to_series()
+
+    distinct = days.drop_nulls().unique(maintain_order=True)
+    dates = read(_TWO_WAYS, "%d %m %y", "%d %m %Y")
+    other = read(_TWO_WAYS, "%m %d %y", "%m %d %Y")
+    if len(unclear := distinct.filter(dates.ne_missing(other))) and not day_first(unclear[0]):
+        dates = other
+    for shape, formats in _DAYS.items():
+        dates = dates.fill_null(read(shape, *formats))
+    return days.replace_strict(distinct, dates.dt.epoch("us"), default=None, return_dtype=pl.Int64)
 
 
-def _day(found: re.Match[str], day_first: Callable[[], bool]) -> datetime:
-    if packed := found["packed"]:
-        return datetime(int(packed[:4]), int(packed[4:6]), int(packed[6:]))
-    a, b, c, mark = found.group("a", "b", "c", "mark")
-    if a.isalpha():
-        year, month, day = c, a, b
-    elif len(a) == 4:
-        year, month, day = a, b, c
-    elif b.isalpha():
-        year, month, day = c, b, a
-    elif mark == " " or (mark == "-" and len(c) != 4):
-        raise ValueError("the year could be at either end")
-    elif not 1 <= min(int(a), int(b)) <= 12 or max(int(a), int(b)) > 31 or len(c) not in (2, 4):
-        raise ValueError("not a date either way round")
-    elif mark == "." or int(a) == int(b) or day_first():
-        year, month, day = c, b, a
-    else:
-        year, month, day = c, a, b
-    if len(year) not in (2, 4):
-        raise ValueError("not a year")
-    number = _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month)
-    century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000
-    return datetime(century + int(year), number, int(day))
-
-
-def _at_clock(day: datetime, found: re.Match[str], zone: tzinfo) -> datetime:
-    packed = found["hms"]
-    parts = (packed[:2], packed[2:4], packed[4:]) if packed else found.group("h", "m", "s")
-    hour, minute, second = (int(part or 0) for part in parts)
-    if hour > (12 if found["half"] else 47) or minute > 59 or second > 60:
-        raise ValueError("not a time of day")
-    if found["half"]:
-        hour = hour % 12 + (12 if found["half"] == "p" else 0)
-    micros = int((found["f"] or "").ljust(6, "0")[:6])
-    since = timedelta(hours=hour, minutes=minute, seconds=second, microseconds=micros)
-    if found["sign"] or found["utc"]:
-        offset = timedelta(hours=int(found["oh"] or 0), minutes=int(found["om"] or 0))
-        return day.replace(tzinfo=timezone(-offset if found["sign"] == "-" else offset)) + since
-    if hour >= 24:
-        # A service day's 25:10:00 counts from twelve hours before noon, as in GTFS.
-        return day.replace(hour=12, tzinfo=zone).astimezone(UTC) + since - timedelta(hours=12)
-    return day + since
+def parse_stamps(
+    text: pl.Series, zone: str, day_first: Callable[[str], bool]
+) -> tuple[pl.Series, pl.Series]:
+    """Return microseconds of the values that are instants, and of those that are a wall clock's."""
+    distinct = text.drop_nulls().unique(maintain_order=True)
+    tidy = distinct.str.to_lowercase().str.replace_all(r"\s+", " ").str.replace("\u2212", "-")
+    parts = tidy.str.extract_groups(_STAMP).struct.unnest()
+    day = pl.lit(_midnights(parts["day"], day_first))
+    hour, minute, second = (
+        pl.coalesce(name, pl.col("hms").str.slice(2 * at, 2), pl.lit("0")).cast(pl.Int64)
+        for at, name in enumerate("hms")
+    )
+    half = pl.col("half")
+    hour = pl.when(half.is_null()).then(hour).when(hour <= 12).then(hour % 12 + 12 * (half == "p"))
+    micros = pl.col("f").str.pad_end(6, "0").str.head(6).cast(pl.Int64).fill_null(0)
+    since = pl.when(hour < 48).then((3600 * hour + 60 * minute + second) * SECOND + micros)
+    ahead = 60 * pl.col("oh").cast(pl.Int64).abs() + pl.col("om").cast(pl.Int64).fill_null(0)
+    ahead = pl.when(pl.col("oh").str.starts_with("-")).then(-ahead).otherwise(ahead).fill_null(0)
+    zoned = pl.coalesce("utc", "oh").is_not_null()
+    # A service day's 25:10:00 counts from twelve hours before noon, as in GTFS.
+    noon = (day + DAY // 2).cast(pl.Datetime("us"))
+    noon = noon.dt.replace_time_zone(zone, ambiguous="earliest", non_existent="null").dt.epoch("us")
+    start = pl.when(zoned).then(day - 60 * SECOND * ahead).when(hour >= 24).then(noon - DAY // 2)
+    found = parts.select(
+        instant=start + since, wall=pl.when(~zoned & (hour < 24)).then(day + since)
+    )
+    instant, wall = (text.replace_strict(distinct, each, default=None) for each in found)
+    return instant, wall

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from liffey.formats.fields.times import DAY, SECOND
+from liffey.formats.fields.dates import DAY, SECOND
 from liffey.formats.schema import LINE
 
 _JITTER = 600 * SECOND

@@ -3,19 +3,16 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import cast
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
 from liffey.errors import UserError
-from liffey.formats.fields.dates import parse_stamp
+from liffey.formats.fields.dates import DAY, SECOND, parse_stamps
 from liffey.formats.fields.values import blank, first_of, trim, where
 from liffey.formats.settings import TableSettings
 
-SECOND = 1_000_000
-DAY = 86_400 * SECOND
 EXCEL_1970 = 25_569
 EXCEL_DAYS = (32_874, 55_153)  # 1990 to 2050.
 _END = 32_503_680_000 * SECOND  # The year 3000.
@@ -51,7 +48,7 @@ class TimeReader:
     def __init__(self, settings: TableSettings, timezone: str, notes: dict[str, str]) -> None:
         self._settings, self._timezone, self._notes = settings, timezone, notes
         try:
-            self._zone = UTC if timezone == "UTC" else ZoneInfo(timezone)
+            ZoneInfo(timezone)
         except (KeyError, ValueError, OSError):
             raise UserError(
                 f'timezone "{timezone}" is not known. Use one like "Europe/Dublin".'
@@ -65,7 +62,7 @@ class TimeReader:
         problem = None
         if wall is not None and not utc and (wall > 0).any():
             self._notes["zone"] = f"times have no zone and are taken as {self._timezone}"
-            if self._zone is not UTC:
+            if self._timezone != "UTC":
                 # A period that ends as the clocks change belongs to the time before.
                 early, late = self._localise(wall, SECOND if ends_period else 0)
                 first, second = _merge(instant, early), _merge(instant, late)
@@ -142,7 +139,7 @@ class TimeReader:
         return (blank(raw, raw.is_not_null()).cast(pl.Int64) if instant is None else instant), wall
 
     def _texts(self, raw: pl.Series, day_first: Callable[[str], bool]) -> _Stamps:
-        """Read at once all that are spelt like the first, and the rest one distinct value each."""
+        """Read at once all that are spelt like the first, and then the rest."""
         instant = wall = None
         if shape := _ISO.fullmatch(raw.first(ignore_nulls=True) or ""):  # type: ignore[arg-type]
             fraction = "%.f" if shape[2] else ""
@@ -169,18 +166,9 @@ class TimeReader:
                 more = self._numbers(part)
                 instant, wall = _merge(instant, more[0]), _merge(wall, more[1])
             rest = blank(rest, numeric)
-        instants: dict[str, int] = {}
-        walls: dict[str, int] = {}
-        for text in rest.drop_nulls().unique(maintain_order=True):
-            if stamp := parse_stamp(text, self._zone, day_first):
-                since = stamp - datetime(1970, 1, 1, tzinfo=UTC if stamp.tzinfo else None)
-                (instants if stamp.tzinfo else walls)[text] = since // timedelta(microseconds=1)
-        if instants:
-            instant = _merge(
-                instant, rest.replace_strict(instants, default=None, return_dtype=pl.Int64)
-            )
-        if walls:
-            wall = _merge(wall, rest.replace_strict(walls, default=None, return_dtype=pl.Int64))
+        if rest.count():
+            more = parse_stamps(rest, self._timezone, day_first)
+            instant, wall = _merge(instant, more[0]), _merge(wall, more[1])
         return instant, wall
 
 

@@ -91,9 +91,7 @@ def parse_numbers(raw: pl.Series, mark: str | None, small: bool = False) -> Pars
         mended, reasons = _untidy_numbers(raw.gather(odd), mark, small)
         values = values.scatter(odd, mended)
         if reasons is not None:
-            problem = pl.select(
-                pl.lit(reasons).append(None).gather(_positions(odd, len(raw)))
-            ).to_series()
+            problem = raw.clear(len(raw)).scatter(odd, reasons)
     if not raw.dtype.is_integer() and not values.is_finite().all():
         problem = first_of(problem, where(values.is_infinite(), "is not a finite number"))
         values = blank(values, ~values.is_finite())
@@ -105,12 +103,6 @@ def grouped_by_point(raw: pl.Series) -> pl.Series | None:
     if raw.dtype != pl.String:
         return None
     return where(raw.str.contains(r"^\s*[1-9]\d{0,2}\.\d{3}\s*$"), AMBIGUOUS)
-
-
-def _positions(chosen: pl.Series, size: int) -> pl.Series:
-    """Return each row's place among the chosen rows, or one past their end."""
-    places = pl.repeat(len(chosen), size, dtype=pl.Int64, eager=True)
-    return places.scatter(chosen, pl.int_range(len(chosen), eager=True))
 
 
 def _untidy_numbers(raw: pl.Series, mark: str | None, small: bool) -> Parsed:

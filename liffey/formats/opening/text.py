@@ -13,12 +13,7 @@ from liffey.formats.opening.files import HEAD, Source
 
 BLOCK_BYTES = 12 * MB
 _BLOCK_LINES = 500_000
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
 
 def _as_windows(error: UnicodeError) -> tuple[str, int]:
@@ -26,21 +21,25 @@ def _as_windows(error: UnicodeError) -> tuple[str, int]:
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
+# Files that were appended to by two programs have both, which no one encoding can read.
 codecs.register_error("liffey-cp1252", _as_windows)
 
 
 def encoding_of(head: bytes, given: str | None) -> str:
-    marked = next((name for mark, name in _MARKS.items() if head.startswith(mark)), None)
-    if head.startswith(codecs.BOM_UTF8):
-        return "utf-8"
-    return marked or codecs.lookup(given or "utf-8").name.removesuffix("-sig")
+    """Return the encoding that the start of a text shows, else `given`, else UTF-8."""
+    start = head[:256]
+    if not start.isascii() or b"\0" in start:
+        from charset_normalizer import from_bytes
+
+        found = from_bytes(start, cp_isolation=_ENCODINGS, enable_fallback=False).best()
+        if found and (found.bom or not (given or found.encoding == "cp1252")):
+            given = found.encoding
+    return codecs.lookup(given or "utf-8").name.removesuffix("-sig")
 
 
 def decode(data: bytes, given: str | None) -> str:
     """Return a document, or the start of one, as text."""
     encoding = encoding_of(data, given)
-    if encoding in ("utf-16", "utf-32") and not data.startswith(tuple(_MARKS)):
-        encoding += "-le"
     errors = "liffey-cp1252" if encoding == "utf-8" else "replace"
     return data.decode(encoding, errors).removeprefix("\ufeff")
 
@@ -161,11 +160,8 @@ def _pieces(source: Source, given: str | None, size: int) -> Iterator[bytes]:
 
 
 def describe_encoding(head: bytes, given: str | None) -> dict[str, str]:
-    encoding = encoding_of(head, given)
-    if encoding != "utf-8":
+    if (encoding := encoding_of(head, given)) != "utf-8":
         return {"encoding": encoding}
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeDecodeError:
+    if "\ufffd" in head.decode(errors="replace")[:-1]:
         return {"encoding": "not UTF-8, so taken as Windows-1252; set encoding if names look wrong"}
     return {}

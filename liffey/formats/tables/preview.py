@@ -6,11 +6,12 @@ from pathlib import Path
 
 from liffey.formats.layouts.headers import Headers
 from liffey.formats.layouts.raw import Raw
-from liffey.formats.opening.detection import feed_of, table_format
+from liffey.formats.opening.detection import table_format
 from liffey.formats.opening.files import Source, sources_of
 from liffey.formats.opening.text import decode
 from liffey.formats.schema import Schema
 from liffey.formats.settings import TableSettings
+from liffey.formats.tables.feeds import feed_of
 from liffey.formats.tables.jobs import jobs_of
 
 

@@ -3,7 +3,6 @@
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import replace
 from functools import cache, partial
 
 import polars as pl
@@ -11,13 +10,12 @@ import polars as pl
 from liffey.errors import UserError
 from liffey.formats.fields.convert import Converter, day_first_in
 from liffey.formats.layouts.headers import Headers
-from liffey.formats.layouts.raw import Job, Raw
-from liffey.formats.opening import text
-from liffey.formats.opening.detection import feed, feed_of, table_format
+from liffey.formats.layouts.raw import Raw
 from liffey.formats.opening.files import Source, list_files, source_names, sources_of
 from liffey.formats.schema import LINE, Block, Schema
 from liffey.formats.settings import TableSettings
-from liffey.formats.tables.jobs import jobs_of, line_parser
+from liffey.formats.tables.feeds import feed, feed_of
+from liffey.formats.tables.jobs import jobs_of
 from liffey.formats.tables.tally import mostly_usable
 
 _Task = Callable[[], Block]
@@ -97,18 +95,9 @@ def _tasks(
         converter = Converter(schema, settings, timezone, wanted)
         converter.reread, converter.find_day_first = partial(reread, source), find_day_first
         for job in jobs_of(source, headers, settings):
-            task = partial(_convert, converter, job, source.name)
+            task = partial(converter.run, job, source.name)
             # The first rows settle the guesses that the others are read by.
             yield task if converter.habits else task()
-
-
-def _convert(converter: Converter, job: Job, source: str) -> Block:
-    raw = job(converter.types)
-    if "geometry" not in raw.frame:
-        return converter.convert(raw, source)
-    block = converter.convert(replace(raw, frame=raw.frame.drop("geometry")), source)
-    shapes = raw.frame.select(LINE, "geometry")
-    return replace(block, rows=block.rows.join(shapes, on=LINE, how="left", maintain_order="left"))
 
 
 def _in_order(tasks: Iterator[Block | _Task], threads: int) -> Iterator[Block]:
@@ -123,32 +112,3 @@ def _in_order(tasks: Iterator[Block | _Task], threads: int) -> Iterator[Block]:
                 done = pending.popleft()
                 yield done if isinstance(done, Block) else done.result()
         yield from (done if isinstance(done, Block) else done.result() for done in pending)
-
-
-class LineParser:
-    """Parses further lines of a CSV or JSON Lines file that is growing, given its first lines."""
-
-    def __init__(
-        self,
-        head: bytes,
-        source: str,
-        schema: Schema,
-        settings: TableSettings,
-        timezone: str = "UTC",
-    ) -> None:
-        self._source, self._encoding = source, text.encoding_of(head, settings.encoding)
-        self._converter = Converter(schema, settings, timezone)
-        chunk = self._chunk(head, 1)
-        name = table_format(source, head, settings)
-        self._parser = line_parser(name, chunk, source, self._converter.headers, settings)
-        self._converter.convert(self._parser.parse(chunk, {}), source)
-
-    def parse(self, data: bytes, first_line: int) -> Block:
-        """Parse whole lines, of which the first is `first_line`. The header is left out."""
-        job = partial(self._parser.parse, self._chunk(data, first_line))
-        return _convert(self._converter, job, self._source)
-
-    def _chunk(self, data: bytes, first_line: int) -> text.Chunk:
-        if self._encoding != "utf-8":
-            data = text.decode(data, self._encoding).encode()
-        return text.make_chunk(data, first_line, self._source)

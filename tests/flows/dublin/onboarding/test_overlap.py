@@ -77,7 +77,8 @@ def test_a_run_gives_the_notes_too(tmp_path, capsys):
     assert "do not overlap in place" in "".join(capsys.readouterr())
 
 
-def test_a_zone_is_guessed_only_away_from_others():
+def test_a_zone_is_found_near_a_border_but_not_at_sea():
     assert zone_at((-8.47, 51.9)) == "Europe/Dublin"
     assert zone_at((145.06, -37.82)) == "Australia/Melbourne"
-    assert zone_at((-6.97, 38.88)) is None, "Badajoz is nearer to Lisbon than to Madrid"
+    assert zone_at((-6.97, 38.88)) == "Europe/Madrid", "Badajoz is nearer to Lisbon"
+    assert zone_at((-30, 40)) is None

@@ -39,6 +39,9 @@ SAME = {
     "no last line end": CSV.rstrip(),
     "BOM": "\ufeff" + CSV,
     "UTF-16": CSV.encode("utf-16"),
+    "UTF-16 with no mark": CSV.encode("utf-16-le"),
+    "UTF-16 with no mark, high byte first": CSV.encode("utf-16-be"),
+    "UTF-32": CSV.encode("utf-32"),
     "Windows-1252": CSV.encode("cp1252"),
     "decomposed accents": unicodedata.normalize("NFD", CSV),
     "tabs": CSV.replace(",", "\t"),
@@ -163,13 +166,6 @@ UNCLEAR = {
         "Set sheet",
         {"sheet": "b"},
         ("bus", "Dún 7"),
-    ),
-    "UTF-16 with no mark": (
-        CSV.encode("utf-16-le"),
-        BUSES,
-        "encoding",
-        {"encoding": "utf-16-le"},
-        ("bus", "0042"),
     ),
     "swapped": (
         "time,bus,lon,lat\n" + f"{SIX},1,-33.8,151.2\n" * 60,
