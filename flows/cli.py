@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -68,24 +69,20 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _run(arguments: Any) -> int:
-    given = arguments.config, arguments.out, arguments.set
-    return launch_application(
-        "flows.dublin_flow", arguments, lambda flow: flow.load_settings(*given)
-    )
+    return _launch("flows.dublin_flow", arguments.config, arguments)
 
 
 def _fleet(arguments: Any) -> int:
-    given = arguments.files, arguments.out, arguments.set
-    return launch_application(
-        "flows.fleet_flow", arguments, lambda flow: flow.load_settings(*given)
-    )
+    return _launch("flows.fleet_flow", arguments.files, arguments)
 
 
 def _soccer(arguments: Any) -> int:
-    given = arguments.files, arguments.out, arguments.set
-    return launch_application(
-        "flows.soccer_flow", arguments, lambda flow: flow.load_settings(*given)
-    )
+    return _launch("flows.soccer_flow", arguments.files, arguments)
+
+
+def _launch(flow: str, files: Any, arguments: Any) -> int:
+    given = files, arguments.out, arguments.set
+    return launch_application(flow, arguments, lambda: import_module(flow).load_settings(*given))
 
 
 def _init(arguments: Any) -> None:

@@ -11,7 +11,7 @@ from bytewax.dataflow import Dataflow
 from flows.fleet.rules import FLUENTS
 from flows.fleet.simulation import write_fleet
 from liffey import Application
-from liffey.runtime.application import ApplicationSettings
+from liffey.runtime.settings import ApplicationSettings
 from liffey.runtime.workers.launch import flow_from_environment
 
 __all__ = ["Settings", "build_flow", "load_settings"]
@@ -24,16 +24,17 @@ def load_settings(
     files: Sequence[Path | str] = (), out: Path | str = "out", overrides: Sequence[str] = ()
 ) -> ApplicationSettings:
     """Return the settings for these files. With no input, a fleet is written to `out`/fleet."""
-    settings = application.load_settings(files, overrides)
+    settings: ApplicationSettings = application.load_settings(files, overrides)
     streams = settings.model_fields_set - ApplicationSettings.model_fields.keys()
-    if files or settings.rtec or streams:
-        return settings
-    return application.load_settings([write_fleet(Path(out) / "fleet" / "events.csv")], overrides)
+    if not (files or settings.rtec or streams):
+        fleet = write_fleet(Path(out) / "fleet" / "events.csv")
+        settings = application.load_settings([fleet], overrides)
+    return settings
 
 
 def __getattr__(name: str) -> Dataflow:
     if name != "flow":
         raise AttributeError(name)
     return flow_from_environment(
-        lambda config, out: make_job(load_settings([config] if config else [], out))
+        application, lambda config, out: load_settings([config] if config else [], out)
     )

@@ -5,21 +5,15 @@
 
 import json
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from bytewax.dataflow import Dataflow
 
-from flows.soccer import rules, tables
-from flows.soccer.hooks import PASSES, PassHooks
+from flows.soccer.application import SoccerApplication
 from flows.soccer.scene import write_scene
 from flows.soccer.settings import Settings
 from flows.soccer.survey import surveyed
-from liffey.clock.inputs import open_inputs
-from liffey.errors import UserError
-from liffey.runtime.dataflow import build_job
-from liffey.runtime.job import Job
 from liffey.runtime.settings import load
 from liffey.runtime.workers.launch import flow_from_environment
 
@@ -46,32 +40,13 @@ def load_settings(
     return settings if settings.positions.live else surveyed(settings, settings.positions)
 
 
-def make_job(settings: Settings, sources: Mapping[str, Any] | None = None) -> Job:
-    inputs = open_inputs(settings, [tables.POSITIONS], sources)
-    if not inputs:
-        raise UserError("The settings have no [positions], so there is nothing to read.")
-    return Job(
-        "flows.soccer_flow",
-        settings,
-        inputs,
-        fluents=(),
-        tables={PASSES: tables.passes_table(rules.passes(settings), settings.per)},
-        times=tables.seconds,
-        hooks=[PassHooks(settings)],
-    )
-
-
-def build_flow(
-    settings: Settings,
-    sources: Mapping[str, Any] | None = None,
-    sinks: Sequence[Any] = (),
-    out: Path | str | None = None,
-) -> Dataflow:
-    """Return the dataflow. `sources` and `sinks` are Bytewax's; `out` is a results folder."""
-    return build_job(make_job(settings, sources), out, sinks)
+application = SoccerApplication()
+build_flow, make_job = application.build_flow, application.configured
 
 
 def __getattr__(name: str) -> Dataflow:
     if name != "flow":
         raise AttributeError(name)
-    return flow_from_environment(lambda config, out: make_job(load_settings((), out, (), config)))
+    return flow_from_environment(
+        application, lambda config, out: load_settings((), out, (), config)
+    )

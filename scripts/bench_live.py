@@ -4,7 +4,6 @@ import json
 import statistics
 import tempfile
 import time
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -18,22 +17,17 @@ _HOURS, _WARM_UP = 4, 120
 
 def query_seconds(city: Path, **given: Any) -> list[float]:
     """Return the time from each query's results to the next one's."""
-    from flows.dublin_flow import load_settings, make_job
+    from flows.dublin_flow import application, load_settings
     from liffey.runtime.dataflow import build
-    from liffey.runtime.job import Hooks
-    from liffey.runtime.run import Run
     from liffey.runtime.workers.launch import execute
 
     moments = []
 
-    class Stopwatch(Hooks):
-        def queried(self, folder: Path) -> None:
-            moments.append(time.perf_counter())
-
     overrides = [f"{key}={json.dumps(value)}" for key, value in {"report": False, **given}.items()]
-    job = replace(make_job(load_settings(city / "city.toml", city, overrides)), hooks=[Stopwatch()])
-    run = Run(job, city / "out", shards=1, workers=1, resumable=False)
-    execute(build(run), run, None, None, 0)
+    app = application.configured(load_settings(city / "city.toml", city, overrides))
+    app.out, app.shards, app.workers, app.resumable = city / "out", 1, 1, False
+    app.queried = lambda folder: moments.append(time.perf_counter())  # type: ignore[method-assign]
+    execute(build(app), app, None, None, 0)
     return [later - earlier for earlier, later in pairwise(moments[_WARM_UP : 60 * _HOURS])]
 
 

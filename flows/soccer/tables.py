@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from liffey.formats.schema import Column, Schema
-from liffey.runtime.job import Table
+from liffey.results.contents import Table
 from operators import Events
 from operators.columns.rows import SECOND
 

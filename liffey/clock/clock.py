@@ -8,16 +8,15 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
-from liffey.clock.inputs import Files, Input
+from liffey.clock.inputs import ClockSettings, Files, Input
 from liffey.clock.partitions import Partition, judge_held
 from liffey.clock.queue import Queue
 from liffey.clock.recordings import Recordings
 from liffey.errors import UserError
 from liffey.formats.schema import Block
-from liffey.runtime.settings import RunSettings
 from operators.columns.rows import NEVER, OPEN, SECOND, Rows, micros
 from operators.engine.window import Batch, Tick
 
@@ -38,7 +37,6 @@ class Reading:
     listed: list[Rows]
     idle: list[str]
     """The live partitions that no longer hold the others back."""
-    sent: float = field(default_factory=time.monotonic)
 
 
 class Clock:
@@ -48,7 +46,7 @@ class Clock:
         self,
         inputs: Mapping[str, Input],
         columns: Mapping[str, Mapping[str, type]],
-        settings: RunSettings,
+        settings: ClockSettings,
         *,
         threads: int = 1,
         seen: Callable[[str, Block], None] = lambda stream, block: None,

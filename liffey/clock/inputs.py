@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
 from bytewax.inputs import FixedPartitionedSource
@@ -12,9 +12,22 @@ from bytewax.inputs import FixedPartitionedSource
 from liffey.errors import UserError
 from liffey.formats.schema import LINE, REJECTED, Block, Schema
 from liffey.formats.tables import list_files, read_blocks
-from liffey.runtime.settings import RunSettings
 from liffey.sources import StreamSettings, adapt, open_live
+from operators.engine.window import Window
 from operators.graph.nodes import unknown
+
+
+class ClockSettings(Protocol):
+    """The settings of a run that concern its inputs."""
+
+    timezone: str
+    folder: Path | None
+    idle: float
+    speed: float | None
+    batch_rows: int
+
+    @property
+    def timing(self) -> Window: ...
 
 
 @dataclass(frozen=True)
@@ -32,7 +45,7 @@ Input = Files | FixedPartitionedSource[Block, Any]
 
 
 def open_inputs(
-    settings: RunSettings, schemas: Sequence[Schema], own: Mapping[str, Any] | None = None
+    settings: ClockSettings, schemas: Sequence[Schema], own: Mapping[str, Any] | None = None
 ) -> dict[str, Input]:
     """Return the streams that have a section in the settings, or a Bytewax source in `own`."""
     own, zone = own or {}, settings.timezone

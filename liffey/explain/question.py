@@ -7,7 +7,7 @@ from liffey.errors import UserError
 from liffey.explain.run.record import Record
 from liffey.explain.run.replay import Replay
 from liffey.explain.words import naming, wording
-from liffey.runtime.job import Job
+from liffey.runtime.application import Application
 from operators.columns.rows import SEPARATOR, shown
 from operators.graph.nodes import Key, unknown, walk
 from operators.groups import Spread
@@ -16,7 +16,7 @@ from operators.rules.fluent_node import Fluent
 _SUGGESTED = 3
 
 
-def find_fluent(job: Job, text: str) -> tuple[Fluent, tuple[str, ...] | None]:
+def find_fluent(job: Application, text: str) -> tuple[Fluent, tuple[str, ...] | None]:
     """Return a fluent that the run worked out, reported or not, and the value after any `=`."""
     nodes = (node for node in walk(job.outputs.values()) if isinstance(node, Fluent))
     known = {n.name: n for n in nodes if not naming.is_unnamed(n) and naming.name_of(n) == n.name}

@@ -8,7 +8,7 @@ the results, so that the two agree after any crash.
 import gzip
 import json
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +33,17 @@ def first_line(record: Mapping[str, Any]) -> bytes:
     return _line({**record, "format": FORMAT})
 
 
-def tick_line(reading: Reading) -> bytes:
-    counted = [[stream, _plain(rows)] for stream, rows in reading.batch.rows.items()]
-    late = [[stream, _plain(rows)] for stream, rows in late_rows(reading)]
-    if not (counted or late):
-        return b""
-    return _line({"settled": reading.batch.tick.settled, "counted": counted, "late": late})
+def plain(reading: Reading) -> dict[str, list[object]]:
+    return {
+        "counted": [[stream, _plain(rows)] for stream, rows in reading.batch.rows.items()],
+        "late": [[stream, _plain(rows)] for stream, rows in late_rows(reading)],
+    }
+
+
+def tick_line(settled: int, parts: Sequence[Mapping[str, list[object]]]) -> bytes:
+    """Join what `plain` gave for each reader."""
+    rows = {k: [each for part in parts for each in part.get(k, ())] for k in ("counted", "late")}
+    return _line({"settled": settled, **rows}) if any(rows.values()) else b""
 
 
 def late_rows(reading: Reading) -> Iterator[tuple[str, Rows]]:

@@ -1,7 +1,7 @@
 """The shards' answers as data frames."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import polars as pl
 
 from liffey.results.formats import TIME_FORMAT
 from operators.columns.rows import OPEN, Rows, Spans, Text, shown
+from operators.engine.window import Tick
 
 Times = Callable[[pl.Expr], pl.Expr]
 """Turns microseconds into the times that an application reports."""
@@ -24,6 +25,9 @@ class Published:
     """Changes to the current answer: query, op and the same five. A history has none."""
     last: bool
     """Whether the input has ended, so that the result is whole."""
+    tick: Tick = field(default_factory=Tick)
+    idle: Sequence[str] = ()
+    """The live partitions that are silent, and no longer waited for."""
 
 
 def utc(micros: pl.Expr) -> pl.Expr:

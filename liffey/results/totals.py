@@ -1,14 +1,16 @@
 """A run's running totals, and the summary that is made of them."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from liffey.results.outcome import Outcome
-from liffey.results.published import as_reported
-from liffey.runtime.job import Job, Summary
+from liffey.results.published import Times, as_reported
+from liffey.storage.names import INTERVALS
 from operators.columns.rows import NEVER, OPEN, SECOND
+
+Summary = dict[str, Any]
 
 FORMAT = 1
 _RANKED, _MOST_TALLIED = 10, 20_000
@@ -29,31 +31,24 @@ class Totals:
     def save(self) -> dict[str, Any]:
         return asdict(self)
 
-    def add(self, job: Job, outcome: Outcome) -> None:
-        reading, intervals = outcome.reading, outcome.published.intervals
-        for stream, rows in reading.batch.rows.items():
-            self.used[stream] = self.used.get(stream, 0) + len(rows)
-            self.first = min(self.first, int(rows.time.min()))
-        late = sum(int(rows["late"].sum()) for rows in reading.listed)
-        self.late += late
-        self.rejected += sum(map(len, reading.listed)) - late
-        self.intervals += len(intervals)
-        self.until = reading.batch.tick.until
-        self.idle = sorted({*self.idle, *reading.idle})
-        for fluent, entity, length in outcome.held:
-            tally = self.held.setdefault(fluent, {})
-            tally[entity] = tally.get(entity, 0) + length
-            if len(tally) > _MOST_TALLIED:
-                self.held[fluent] = dict(Counter(tally).most_common(_MOST_TALLIED // 2))
+    def add(self, more: "Totals") -> None:
+        for stream, rows in more.used.items():
+            self.used[stream] = self.used.get(stream, 0) + rows
+        self.late += more.late
+        self.rejected += more.rejected
+        self.intervals += more.intervals
+        self.first, self.until = min(self.first, more.first), max(self.until, more.until)
+        self.idle = sorted({*self.idle, *more.idle})
+        for fluent, lengths in more.held.items():
+            for entity, length in lengths.items():
+                tally = self.held.setdefault(fluent, {})
+                tally[entity] = tally.get(entity, 0) + length
+                if len(tally) > _MOST_TALLIED:
+                    self.held[fluent] = dict(Counter(tally).most_common(_MOST_TALLIED // 2))
 
-    def summary(self, job: Job, seconds: float) -> Summary:
+    def summary(self, times: Times, seconds: float) -> Summary:
         used = sum(self.used.values())
-        first, last = (
-            as_reported(t if used else None, job.times) for t in (self.first, self.until)
-        )
-        notes = [f"{name} fell silent and was not waited for." for name in self.idle]
-        if absent := [name for name in job.settings.fluents or () if name in job.absent]:
-            notes.append(f"These inputs and settings give no {', '.join(absent)}.")
+        first, last = (as_reported(t if used else None, times) for t in (self.first, self.until))
         return {
             "format": FORMAT,
             "rows_read": used + self.late + self.rejected,
@@ -69,8 +64,7 @@ class Totals:
                 fluent: sorted(([e, s / SECOND] for e, s in tally.items()), key=_longest)[:_RANKED]
                 for fluent, tally in sorted(self.held.items())
             },
-            "notes": [*notes, *(note for hooks in job.hooks for note in hooks.notes())],
-            **job.record,
+            "notes": [f"{name} fell silent and was not waited for." for name in self.idle],
         }
 
 
@@ -78,8 +72,8 @@ def _longest(item: list[Any]) -> tuple[float, str]:
     return -item[1], item[0]
 
 
-def describe(job: Job, folder: Path, summary: Summary) -> str:
-    """Return a few lines on the run for the person who started it."""
+def describe(folder: Path, summary: Summary, found: Sequence[str]) -> str:
+    """Return a few lines on the run for the person who started it. `found` are the rules' own."""
     used, read = summary["rows_used_by_stream"], summary["rows_read"]
     streams = ", ".join(f"{n:,} {stream}" for stream, n in used.items()) if len(used) > 1 else ""
     lines = [
@@ -89,10 +83,10 @@ def describe(job: Job, folder: Path, summary: Summary) -> str:
     ]
     if summary["rows_late"] or summary["rows_rejected"]:
         lines.append(f"Each dropped row is in {folder / 'rejected.csv'}, with the reason.")
-    if job.fluents and summary["rows_used"]:
+    if INTERVALS in summary["files"] and summary["rows_used"]:
         span = f"from {summary['first_time']} to {summary['last_time']}"
         lines.append(f"Found {summary['intervals']:,} intervals {span}.")
-    lines += [line for hooks in job.hooks for line in hooks.describe(summary)]
+    lines += found
     lines += [f"Note: {note}" for note in summary["notes"]]
     names = [name for name in summary["files"] if "/" not in name]
     lines.append(f"Results are in {folder}: {', '.join(names)}, summary.json")

@@ -1,35 +1,40 @@
-"""Anyone's rules as a program: files and live sources in, a results folder out."""
+"""Rules as a program: files and live sources in, a results folder and sinks out."""
 
 import argparse
-import json
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Self
 
 import polars as pl
 from bytewax.dataflow import Dataflow
-from pydantic import Field, create_model, model_validator
+from pydantic import create_model
 
-from liffey.clock.inputs import Files, open_inputs
+from liffey.clock.inputs import Files, Input, open_inputs
 from liffey.errors import UserError
 from liffey.formats import rtec
+from liffey.formats.schema import Block
 from liffey.formats.tables import TableSettings, list_files
+from liffey.results.contents import Contents, Table
 from liffey.results.published import Times, utc
+from liffey.results.totals import Summary
+from liffey.runtime import recovery
+from liffey.runtime.arguments import as_settings
 from liffey.runtime.command import add_run_options, launch_application, run_command
-from liffey.runtime.dataflow import build_job
-from liffey.runtime.job import Job, Table
-from liffey.runtime.settings import RunSettings, load, validate
+from liffey.runtime.dataflow import build
+from liffey.runtime.finding import name_of
+from liffey.runtime.monitor import Monitor
+from liffey.runtime.settings import ApplicationSettings, load, validate
 from liffey.runtime.streams import Watch, streams_of
 from liffey.runtime.workers.launch import flow_from_environment
 from liffey.sources import StreamSettings
+from liffey.storage.partial import fingerprint
 from operators.columns.rows import SECOND
-from operators.engine.dataflow import input_columns, step_ids
-from operators.graph.nodes import RuleError, walk
+from operators.engine.dataflow import SHARDS, input_columns, step_ids
+from operators.graph.nodes import Node, RuleError, unknown, walk
 from operators.rules.algebra import from_origin
 from operators.rules.events import Events
 from operators.rules.fluent_node import Fluent
@@ -41,46 +46,54 @@ _TIMES: dict[str, Times] = {
 }
 
 
-class ApplicationSettings(RunSettings):
-    times: Literal["dates", "integers", "seconds"] = Field(
-        "dates",
-        description="How times are read and written: as dates, or as plain numbers that are "
-        "whole or not. With RTEC's files the default is `integers`.",
-    )
-    origin: float = Field(
-        0, ge=-1e12, le=1e12, description="With plain times, when initial values start to hold."
-    )
-    rtec: Path | tuple[Path, ...] = Field((), description="Files in RTEC's format.")
-    tick: int = Field(1, ge=0, le=10**9, description="RTEC's files: its `clock_tick`.")
-    replay: bool | None = Field(
-        None,
-        description="RTEC's files: whether rows arrive as they say, or are a history. By default "
-        "they do if one arrives after its time, or if `window` or `step` is set.",
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _defaults_for_rtec(cls, data: Any) -> Any:
-        if not (isinstance(data, dict) and data.get("rtec")):
-            return data
-        replay = True if data.keys() & {"window", "step"} else None
-        return {"times": "integers", "replay": replay, **data}
-
-
 class Application:
     """Rules, with all that it takes to run them. `defaults` are for any of the settings.
 
     Fluents are reported in intervals.csv, and events each in a CSV file of their name. Make it at
     the top level of a module or script, where other workers and `liffey explain` can find it.
+
+    Where the rules depend on the settings, as a city's do, a subclass sets `Settings` and overrides
+    `wire`. It may also override the methods from `begin` to `describe`, which a run calls.
     """
 
+    Settings: Any
+
+    # What `configured` and `wire` set.
+    settings: Any
+    inputs: Mapping[str, Input]
+    fluents: Sequence[Node] = ()
+    """All that can be reported. The `fluents` setting chooses among them."""
+    absent: Collection[str] = ()
+    """Fluents that other inputs or settings would give. Asking for one is not an error."""
+    details: Mapping[str, Node] = {}
+    """Fluents for a report's own use. They go to the `details` folder, and to no sink."""
+    tables: Mapping[str, Table] = {}
+    ranked: Sequence[str] = ()
+    """Fluents for which the summary lists the entities that had them longest."""
+    static: Sequence[Block] = ()
+    """The static tables, whose unusable rows are listed with the others."""
+    static_files: Sequence[Path] = ()
+    locations: Mapping[str, str] = {}
+    names: Mapping[str, Mapping[str, str]] = {}
+    """What people call entities, by key column and entity."""
+    times: Times
+    _watch: Watch
+
+    # How it is run.
+    out: Path | None = None
+    shards = SHARDS
+    workers: int | None = None
+    """None where Bytewax is started by someone else."""
+    resumable = True
+    speaks = False
+    """Whether to print the summary for a person."""
+
     def __init__(self, rules: Sequence[Fluent | Events], /, **defaults: Any) -> None:
-        self._home = sys._getframe(1).f_globals
         self._rules = _checked(rules)
         fields = ApplicationSettings.model_fields
-        self._streams = streams_of(rules, {*fields, *dir(ApplicationSettings)})
+        self.streams = streams_of(rules, {*fields, *dir(ApplicationSettings)})
         sections: dict[str, Any] = {
-            stream.section: (StreamSettings | None, None) for stream in self._streams.values()
+            stream.section: (StreamSettings | None, None) for stream in self.streams.values()
         }
         given = validate(ApplicationSettings, defaults, "Application")
         for name in defaults:
@@ -91,58 +104,63 @@ class Application:
 
     def main(self, argv: Sequence[str] | None = None) -> None:
         """Run as a command. A failure ends the program with a message and its exit status."""
-        parser = argparse.ArgumentParser(description=self._home.get("__doc__"))
+        parser = argparse.ArgumentParser(description=sys.modules["__main__"].__doc__)
         parser.add_argument(
             "files",
             nargs="+",
             metavar="FILE",
             help=f"STREAM=FILE, STREAM.csv, one of RTEC's files, or SETTINGS.toml. "
-            f"The streams are {', '.join(self._streams).replace('%', '%%')}",
+            f"The streams are {', '.join(self.streams).replace('%', '%%')}",
         )
         add_run_options(parser)
-        parser.set_defaults(command=self._launch)
+        parser.set_defaults(
+            command=lambda given: launch_application(
+                self.name, given, lambda: self.load_settings(given.files, given.set), self
+            )
+        )
         if status := run_command(parser, argv):
             raise SystemExit(status)
 
     def flow(self) -> Dataflow:
         """The dataflow for `python -m bytewax.run`, as LIFFEY_CONFIG and LIFFEY_OUT say."""
         return flow_from_environment(
-            lambda config, out: self.make_job(self.load_settings([config] if config else []))
+            self, lambda file, _: self.load_settings([file] if file else [])
         )
 
-    def load_settings(
-        self, files: Sequence[Path | str] = (), overrides: Sequence[str] = ()
-    ) -> ApplicationSettings:
+    def load_settings(self, files: Sequence[Path | str] = (), overrides: Sequence[str] = ()) -> Any:
         """Return the settings for a command's FILE arguments and `KEY=VALUE` overrides."""
-        configs = [Path(file) for file in files if str(file).lower().endswith(".toml")]
-        if len(configs) > 1:
-            raise UserError(f"{configs[0]} and {configs[1]} are both settings files. Give one.")
-        paths: dict[str, list[str]] = {}
-        for file in files:
-            for key, path in self._placed(str(file)) if Path(file) not in configs else ():
-                paths.setdefault(key, []).append(path)
-        empty = paths.pop("", [])
-        given = [
-            f"{key}={json.dumps(found, ensure_ascii=False)}"
-            for key, found in (paths or ({"rtec": empty} if empty else {})).items()
-        ]
-        return load(self.Settings, configs[0] if configs else None, [*given, *overrides])
+        config, given = as_settings(files, self.streams)
+        return load(self.Settings, config, [*given, *overrides])
 
     def build_flow(
         self,
-        settings: ApplicationSettings,
+        settings: Any,
         sources: Mapping[str, Any] | None = None,
         sinks: Sequence[Any] = (),
         out: Path | str | None = None,
     ) -> Dataflow:
         """Return the dataflow. `sources` and `sinks` are Bytewax's; `out` is a results folder."""
-        return build_job(self.make_job(settings, sources), out, sinks)
+        app = self.configured(settings, sources)
+        app.out = None if out is None else Path(out)
+        return build(app, sinks)
 
-    def make_job(self, settings: Any, sources: Mapping[str, Any] | None = None) -> Job:
-        dates, times = settings.times == "dates", _TIMES[settings.times]
-        schemas = {name: stream.schema(dates) for name, stream in self._streams.items()}
+    def configured(self, settings: Any, sources: Mapping[str, Any] | None = None) -> Self:
+        """Return a copy that has these settings, with its inputs and rules, for one run."""
+        app = copy(self)
+        app.name, app.settings, app.shards = self.name, settings, settings.shards or SHARDS
+        app.times, app._watch = utc, Watch({}, whole_times=False)
+        app.wire(sources or {})
+        return app
+
+    make_job = configured
+
+    def wire(self, sources: Mapping[str, Any]) -> None:
+        """Set the inputs and the rules, as the settings say. `sources` stand in for sections."""
+        settings = self.settings
+        dates, self.times = settings.times == "dates", _TIMES[settings.times]
+        schemas = {name: stream.schema(dates) for name, stream in self.streams.items()}
         sections = {name: schema.name for name, schema in schemas.items()}
-        own = {sections.get(name, name): source for name, source in (sources or {}).items()}
+        own = {sections.get(name, name): source for name, source in sources.items()}
         opened = open_inputs(settings, list(schemas.values()), own)
         inputs = {name: opened[section] for name, section in sections.items() if section in opened}
         if settings.rtec:
@@ -156,53 +174,100 @@ class Application:
                 f"{', '.join(sections.values())}."
             )
         rules = from_origin(self._rules, None if dates else settings.origin)
-        job = Job(
-            self._name(),
-            settings,
-            inputs,
-            [rule for rule in rules if isinstance(rule, Fluent)],
-            tables={f"{r.name}.csv": _table(r, times) for r in rules if isinstance(r, Events)},
-            times=times,
-        )
-        return replace(job, hooks=[Watch(input_columns(job.outputs), settings.times == "integers")])
+        self.inputs, self.fluents = inputs, [rule for rule in rules if isinstance(rule, Fluent)]
+        self.tables = {
+            f"{rule.name}.csv": _table(rule, self.times)
+            for rule in rules
+            if isinstance(rule, Events)
+        }
+        self._watch = Watch(input_columns(self.outputs), settings.times == "integers")
 
-    def _launch(self, arguments: Any) -> int:
-        given = arguments.files, arguments.set
-        return launch_application(
-            self._name(), arguments, lambda _: self.load_settings(*given), self
-        )
+    def locate(self, fluent: str, entity: str) -> Any:
+        """Return an entity's GeoJSON geometry, for the sinks that need one."""
 
-    def _name(self) -> str:
-        """Return the name by which `liffey.runtime.finding` finds this application again."""
-        attribute = next((name for name, it in self._home.items() if it is self), "application")
-        module, file = self._home.get("__name__", "__main__"), self._home.get("__file__")
-        if self._home.get("__package__"):
-            return f"{self._home['__spec__'].name}:{attribute}"
-        return f"{Path(file).resolve() if file else module}:{attribute}"
+    def begin(self, folder: Path, resumed: bool) -> None:
+        """Prepare, once the folder is this run's. A resumed run reads its files from the start."""
 
-    def _placed(self, argument: str) -> list[tuple[str, str]]:
-        """Return the setting for each file that an argument names. An empty file has none."""
-        name, equals, pattern = argument.partition("=")
-        if equals and name in self._streams:
-            path = pattern if pattern == "-" else str(Path(pattern).absolute())
-            return [(f"{self._streams[name].section}.path", path)]
-        placed = []
-        for file in list_files(TableSettings(path=argument)):
-            is_rtec, stem = rtec.looks_like(file, self._streams), file.name.partition(".")[0]
-            stream = self._streams.get(
-                next(iter(self._streams)) if len(self._streams) < 2 else stem
+    def digest(self, stream: str, block: Block) -> Any:
+        """Return what `absorb` needs to know of some rows: little, and fit to be pickled.
+
+        It is called on the worker that parsed them. All the others are called on the first.
+        """
+        return self._watch.digest(stream, block)
+
+    def absorb(self, stream: str, digest: Any) -> None:
+        """Take note of some rows, in the order of their files."""
+        self._watch.absorb(stream, digest)
+
+    def queried(self, folder: Path) -> None:
+        """Act once a query time's updates are in the folder."""
+
+    def notes(self) -> list[str]:
+        """Return what the user should know of this run, once the input has ended."""
+        return self._watch.notes()
+
+    def summarise(self, summary: Summary) -> None:
+        """Add to the summary, before any file is made from it."""
+
+    def finish(self, folder: Path, summary: Summary) -> list[str]:
+        """Write more files, once the tables are in the folder, and return their names."""
+        return []
+
+    def describe(self, summary: Summary) -> list[str]:
+        """Return lines on what was found, for the person who started the run."""
+        return []
+
+    @cached_property
+    def name(self) -> str:
+        """What other workers and `liffey explain` find this application by."""
+        return name_of(self)
+
+    @cached_property
+    def reported(self) -> dict[str, Node]:
+        offered = {fluent.name: fluent for fluent in self.fluents}
+        wanted = self.settings.fluents or list(offered)
+        for name in wanted:
+            if name not in offered and name not in self.absent:
+                raise UserError(f"fluents: there is {unknown('fluent', name, offered)}")
+        if offered and not offered.keys() & wanted:
+            raise UserError(
+                f"fluents: these inputs and settings give none of {', '.join(wanted)}. "
+                f"They give {', '.join(offered)}."
             )
-            if is_rtec is None or is_rtec:
-                placed.append(("rtec" if is_rtec else "", str(file.absolute())))
-            elif stream:
-                placed.append((f"{stream.section}.path", str(file.absolute())))
-            else:
-                raise UserError(
-                    f"{file}: it is not in RTEC's format, name|arrival|time|arguments, and its "
-                    f"name is no stream's. For a table, write STREAM={file}, with one of "
-                    f"{', '.join(self._streams)}."
-                )
-        return placed
+        return {name: offered[name] for name in wanted if name in offered}
+
+    @property
+    def outputs(self) -> dict[str, Node]:
+        tables = {name: table.node for name, table in self.tables.items()}
+        return {**self.reported, **self.details, **tables}
+
+    @cached_property
+    def contents(self) -> Contents:
+        return Contents([*self.reported], [*self.details], self.tables, self.ranked, self.times)
+
+    @property
+    def files(self) -> list[Path]:
+        """Every file that is read whole, and so must not change before a run resumes."""
+        recorded = [each.paths for each in self.inputs.values() if isinstance(each, Files)]
+        return [*self.static_files, *(path for paths in recorded for path in paths)]
+
+    @cached_property
+    def record(self) -> Summary:
+        """What it takes to configure this application again, and to notice a changed input."""
+        return {
+            "application": self.name,
+            "settings": self.settings.model_dump(mode="json"),
+            "inputs": [fingerprint(path) for path in self.files],
+        }
+
+    @cached_property
+    def basis(self) -> dict[str, Any] | None:
+        """What must be the same for a run to resume."""
+        return recovery.basis(self, self.shards) if self.resumable else None
+
+    @cached_property
+    def monitor(self) -> Monitor:
+        return Monitor(self.settings.metrics_port, self.times)
 
 
 def _checked(rules: Sequence[Fluent | Events]) -> list[Fluent | Events]:

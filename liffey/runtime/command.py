@@ -49,7 +49,7 @@ def _workers(text: str) -> int:
 
 
 def launch_application(
-    name: str, arguments: Any, settings_of: Callable[[Any], Any], application: Any = None
+    name: str, arguments: Any, settings_of: Callable[[], Any], application: Any = None
 ) -> int:
     """Run the application that `find` knows by this name. The caller may have it already."""
     from liffey.runtime.workers.peers import Peers
@@ -60,5 +60,5 @@ def launch_application(
 
         log_to_stderr()
         application = application or find(name)
-        job = application.make_job(settings_of(application))
-        return launch(job, arguments.out, arguments.state, peers, arguments.began)
+        app = application.configured(settings_of())
+        return launch(app, arguments.out, arguments.state, peers, arguments.began)

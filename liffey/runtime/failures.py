@@ -1,34 +1,18 @@
-"""Getting an error out of a dataflow as one short message.
-
-Bytewax turns an exception in a callback into a Rust panic, and across processes it loses the
-exception altogether. So each callback is watched, and the error is taken before Bytewax sees it.
-"""
+"""An error, from any worker, as one short message and an exit status."""
 
 import os
 import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from bytewax.dataflow import Dataflow
+from typing import NamedTuple
 
 from liffey.errors import UserError
 from liffey.services.environment import hide
+from operators.engine.failures import listeners
 from operators.graph.nodes import RuleError
-
-_BUILDERS = ("builder", "build", "build_part")
-_CALLBACKS = (
-    *_BUILDERS,
-    "mapper",
-    "list_parts",
-    "next_batch",
-    "write_batch",
-    "on_batch",
-    "snapshot",
-)
 
 
 class Failure(NamedTuple):
@@ -73,38 +57,14 @@ class Failure(NamedTuple):
         os._exit(self.say())
 
 
-def watch(flow: Dataflow, report: Callable[[Failure], None]) -> Dataflow:
-    """Have every callback of the flow report what it raises."""
-
-    def watched(call: Callable[..., Any], builds: bool, step: str) -> Callable[..., Any]:
-        def wrapper(*arguments: Any) -> Any:
-            try:
-                result = call(*arguments)
-            except StopIteration:
-                raise
-            except Exception as error:
-                report(Failure.of(error, step))
-                raise
-            return wrap(result, step) if builds else result
-
-        return wrapper
-
-    def wrap(holder: Any, step: str) -> Any:
-        for name in _CALLBACKS:
-            if callable(call := getattr(holder, name, None)):
-                with suppress(AttributeError):
-                    object.__setattr__(holder, name, watched(call, name in _BUILDERS, step))
-        return holder
-
-    def visit(operator: Any, step: str) -> None:
-        for inner in operator.substeps:
-            visit(inner, step)
-        if not operator.substeps:
-            wrap(getattr(operator, "source", None) or getattr(operator, "sink", operator), step)
-
-    for operator in flow.substeps:
-        visit(operator, operator.step_name.partition(" #")[0])
-    return flow
+@contextmanager
+def listening(report: Callable[[Failure], None]) -> Iterator[None]:
+    """Hear of each error in the dataflow's callbacks, before Bytewax turns it into a panic."""
+    listeners.append(lambda error, step: report(Failure.of(error, step)))
+    try:
+        yield
+    finally:
+        listeners.pop()
 
 
 @contextmanager

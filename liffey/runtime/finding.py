@@ -11,14 +11,23 @@ from zlib import crc32
 from liffey.errors import UserError
 
 
-def find(name: str) -> Any:
-    """Return what has the `Settings` and `make_job` of the application of this name.
+def name_of(application: object) -> str:
+    """Return the name by which `find` finds an application that a module has at its top level."""
+    # A module takes its place in the list as its import ends, so the maker precedes any importer.
+    main = sys.modules["__main__"]
+    for module in [*(each for each in list(sys.modules.values()) if each is not main), main]:
+        members = vars(module) if type(module) is ModuleType else {}
+        for attribute in [name for name, member in members.items() if member is application]:
+            if module.__spec__ and module.__package__:
+                return f"{module.__spec__.name}:{attribute}"
+            file = members.get("__file__")
+            return f"{Path(file).resolve() if file else module.__name__}:{attribute}"
+    return "__main__:application"
 
-    The name is `module`, `module:attribute` or `/path/script.py:attribute`.
-    """
-    place, _, attribute = name.rpartition(":")
-    if not place:
-        return import_module(name)
+
+def find(name: str) -> Any:
+    """Return the application named `module`, `module:attribute` or `/script.py:attribute`."""
+    place, _, attribute = name.rpartition(":") if ":" in name else (name, "", "application")
     module = _script(Path(place)) if Path(place).is_absolute() else import_module(place)
     if not hasattr(module, attribute):
         raise UserError(

@@ -2,12 +2,14 @@
 
 import logging
 import time
+from collections import deque
+from contextlib import ExitStack
 from typing import Any, Self
 
 from liffey.errors import UserError
-from liffey.results.outcome import Outcome
 from liffey.results.published import Times, as_reported
-from liffey.results.totals import Totals
+from liffey.results.shares import Outcome
+from liffey.results.totals import Summary, Totals
 from operators.columns.rows import NEVER, SECOND
 
 log = logging.getLogger("liffey")
@@ -27,8 +29,19 @@ _METRICS = {
 
 
 class Monitor:
+    """The source and the sink, which are on the first worker, both tell it what they do."""
+
     def __init__(self, port: int | None, times: Times) -> None:
         self.port, self.times = port, times
+        self.began = time.monotonic()
+        self.in_flight: deque[float] = deque()
+        """When each tick was sent that has not yet reached the folder."""
+        self.opened = ExitStack()
+        """What the first worker holds until the run ends."""
+        self.stopping = False
+        """Set to stop at the next tick, in such a way that the run can be resumed."""
+        self.summary: Summary | None = None
+        """There once the results are whole."""
         self._server: Any = None
         self._values: dict[str, float] = dict.fromkeys(_METRICS, 0)
         self._until, self._live = NEVER, False
@@ -38,15 +51,15 @@ class Monitor:
         self._values["rows_read_total"] += rows
 
     def answered(self, totals: Totals, outcome: Outcome) -> None:
-        self._until, self._live = totals.until, outcome.reading.batch.tick.query is not None
+        self._until, self._live = totals.until, outcome.tick.query is not None
         self._values |= {
             "rows_used_total": sum(totals.used.values()),
             "rows_late_total": totals.late,
             "rows_rejected_total": totals.rejected,
             "intervals_total": totals.intervals,
-            "state_bytes": outcome.state_bytes,
-            "query_seconds": time.monotonic() - outcome.reading.sent,
-            "idle_sources": len(outcome.reading.idle),
+            "state_bytes": sum(share.state_bytes for share in outcome.shares),
+            "query_seconds": time.monotonic() - self.in_flight.popleft(),
+            "idle_sources": len(outcome.idle),
         }
 
     def values(self) -> dict[str, float]:

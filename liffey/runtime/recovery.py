@@ -6,16 +6,18 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from bytewax.recovery import RecoveryConfig, init_db_dir
 
 from liffey.errors import UserError
-from liffey.runtime.job import Job
 from liffey.storage.names import SUMMARY
 from liffey.storage.partial import checksum, write_whole, writing
 from operators.engine.dataflow import step_ids
 from operators.graph.nodes import walk
+
+if TYPE_CHECKING:
+    from liffey.runtime.application import Application
 
 FORMAT = 1
 _FREE = re.compile(
@@ -25,7 +27,7 @@ _FREE = re.compile(
 """The settings that do not change the results, such as how a source is reached."""
 
 
-def basis(job: Job, shards: int) -> dict[str, Any]:
+def basis(job: "Application", shards: int) -> dict[str, Any]:
     """Return all that the state depends on. Files count by name and content, wherever they are."""
     return {
         "format": FORMAT,
@@ -36,7 +38,7 @@ def basis(job: Job, shards: int) -> dict[str, Any]:
     }
 
 
-def _settings(job: Job, given: bool = False) -> dict[str, Any]:
+def _settings(job: "Application", given: bool = False) -> dict[str, Any]:
     flat = _flat(job.settings.model_dump(mode="json", exclude_unset=given))
     return {key: value for key, value in flat if not _FREE.search(key)}
 
@@ -77,7 +79,7 @@ def check(what: str, saved: Mapping[str, Any] | None, now: Mapping[str, Any] | N
         )
 
 
-def has_results(out: Path, job: Job) -> bool:
+def has_results(out: Path, job: "Application") -> bool:
     """Say whether the folder has this job's finished results, and not another's."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         summary = json.loads((out / SUMMARY).read_bytes())

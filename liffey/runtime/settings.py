@@ -3,10 +3,18 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, Literal, TypeVar, get_args
 from zoneinfo import ZoneInfo
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from liffey.errors import UserError
 from liffey.sinks import SinkSettings
@@ -106,6 +114,32 @@ class RunSettings(Section):
         except (KeyError, ValueError, OSError):
             raise ValueError("it is not a time zone; use a name such as Europe/Dublin") from None
         return name
+
+
+class ApplicationSettings(RunSettings):
+    times: Literal["dates", "integers", "seconds"] = Field(
+        "dates",
+        description="How times are read and written: as dates, or as plain numbers that are "
+        "whole or not. With RTEC's files the default is `integers`.",
+    )
+    origin: float = Field(
+        0, ge=-1e12, le=1e12, description="With plain times, when initial values start to hold."
+    )
+    rtec: Path | tuple[Path, ...] = Field((), description="Files in RTEC's format.")
+    tick: int = Field(1, ge=0, le=10**9, description="RTEC's files: its `clock_tick`.")
+    replay: bool | None = Field(
+        None,
+        description="RTEC's files: whether rows arrive as they say, or are a history. By default "
+        "they do if one arrives after its time, or if `window` or `step` is set.",
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _defaults_for_rtec(cls, data: Any) -> Any:
+        if not (isinstance(data, dict) and data.get("rtec")):
+            return data
+        replay = True if data.keys() & {"window", "step"} else None
+        return {"times": "integers", "replay": replay, **data}
 
 
 S = TypeVar("S", bound=RunSettings)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from liffey.errors import UserError
 from liffey.formats.schema import LINE, Block, Column, Kind, Schema
-from liffey.runtime.job import Hooks
 from operators.columns.rows import SECOND
 from operators.graph.nodes import Node, RuleError, walk
 from operators.rules.events import Input
@@ -58,7 +57,7 @@ def streams_of(rules: Iterable[Node], taken: Iterable[str]) -> dict[str, Stream]
     return streams
 
 
-class Watch(Hooks):
+class Watch:
     """Tells of input that would otherwise silence a rule unseen. `columns` are those it reads."""
 
     def __init__(self, columns: Mapping[str, Collection[str]], whole_times: bool) -> None:
@@ -66,26 +65,33 @@ class Watch(Hooks):
         self._seen: set[str] = set()
         self._notes: dict[str, None] = {}
 
-    def see(self, stream: str, block: Block) -> None:
-        rows = block.rows
+    def digest(self, stream: str, block: Block) -> list[str] | None:
+        """Return what is to be said of a block, or None if it has no rows."""
+        rows, notes = block.rows, []
         if not len(rows):
-            return
-        self._seen.add(stream)
+            return None
         present = {*rows.columns, *(["value"] if "end" in rows else [])}
         if lacking := sorted(set(self.columns.get(stream, ())) - present):
-            self._note(f"{block.source} has no {', '.join(lacking)}, so rules on it are silent.")
+            notes.append(f"{block.source} has no {', '.join(lacking)}, so rules on it are silent.")
         if "end" in rows and (rows["end"] < rows["time"]).any():
-            self._note(f"{block.source} has intervals that end before they start. They are empty.")
+            notes.append(
+                f"{block.source} has intervals that end before they start. They are empty."
+            )
         for name in {"time", "end"} & set(rows.columns) if self.whole_times else ():
             for line in rows[LINE].filter(rows[name] % SECOND != 0).head(1):
                 raise UserError(
                     f'{block.source}, line {line}: {name} has a fraction. Set times = "seconds".'
                 )
+        return notes
 
-    def _note(self, note: str) -> None:
-        if note not in self._notes:
-            log.warning("%s", note)
-        self._notes[note] = None
+    def absorb(self, stream: str, notes: list[str] | None) -> None:
+        if notes is None:
+            return
+        self._seen.add(stream)
+        for note in notes:
+            if note not in self._notes:
+                log.warning("%s", note)
+            self._notes[note] = None
 
     def notes(self) -> list[str]:
         silent = [name for name in self.columns if name not in self._seen]

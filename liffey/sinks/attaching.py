@@ -32,6 +32,7 @@ def attach_sink(
     import bytewax.operators as op
 
     from liffey.sinks.custom import KINDS, attach_custom
+    from liffey.sinks.reported import output
 
     if not isinstance(sink, SinkSettings):
         updates = getattr(sink, "send", None) == "updates"
@@ -43,9 +44,9 @@ def attach_sink(
         from liffey.sinks.kafka import KafkaSink
 
         results = op.key_rm(f"{step_id}_unkey", stream)
-        op.output(step_id, results, KafkaSink(sink.kafka, sink.send, sink.timeout))
+        output(step_id, results, KafkaSink(sink.kafka, sink.send, sink.timeout))
     else:
         from liffey.sinks.files import FileSink
 
         assert sink.path and sink.file_format
-        op.output(step_id, stream, FileSink(sink.path, sink.file_format, sink.send, locate))
+        output(step_id, stream, FileSink(sink.path, sink.file_format, sink.send, locate))

@@ -11,6 +11,7 @@ from bytewax.outputs import DynamicSink, FixedPartitionedSink, Sink
 from liffey.errors import UserError
 from liffey.results import Published
 from liffey.sinks.messages import as_json, messages
+from liffey.sinks.reported import output
 from liffey.sinks.settings import Send
 
 KINDS = FixedPartitionedSink, DynamicSink
@@ -30,7 +31,7 @@ def attach_custom(
         for message in messages(getattr(result[1], send)):
             yield (message["entity"], shape(message)) if keyed else shape(message)
 
-    op.output(step_id, op.flat_map(f"{step_id}_messages", stream, items), sink)
+    output(step_id, op.flat_map(f"{step_id}_messages", stream, items), sink)
 
 
 def _shape(sink: Sink[Any]) -> Callable[[dict[str, Any]], Any]:

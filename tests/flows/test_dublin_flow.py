@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from flows.cli import main
-from liffey.runtime.job import Hooks
+from flows.dublin.application import CityApplication
 from tests.flows import cities
 from tests.flows.cities import answers, delayed, intervals, run, summary, table, write_city
 from tests.flows.paper_oracle import SECOND, recognise
@@ -148,7 +148,7 @@ def test_a_failure_at_the_very_end_leaves_earlier_results(tmp_path, monkeypatch,
     def full_disk(*arguments):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(Hooks, "finish", full_disk)
+    monkeypatch.setattr(CityApplication, "finish", full_disk)
     assert main(["run", str(config), "--out", str(out), "--set", "adaptive=false"]) == 2
     assert "No space left" in capsys.readouterr().err
     after = [path for path in out.rglob("*") if path.is_file() and path.suffix != ".partial"]

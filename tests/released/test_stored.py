@@ -18,7 +18,7 @@ import pytest
 
 import liffey
 from flows.cli import main
-from liffey.runtime.job import Hooks
+from flows.dublin.application import CityApplication
 from tests.flows.cities import answers, delayed, intervals, run, summary, write_city
 from tests.flows.random_city import random_city
 
@@ -84,7 +84,7 @@ def store(target):
             if next(queries) == 8:
                 signal.raise_signal(signal.SIGTERM)
 
-        with patch.object(Hooks, "queried", stop_halfway):
+        with patch.object(CityApplication, "queried", stop_halfway):
             options = ["--out", f"{rules}/half", "--state", f"{rules}/state"]
             assert main(["run", "city.toml", *options, f"--set=rules={rules}"]) == 143
         Path(rules, "whole", "report.html").unlink()

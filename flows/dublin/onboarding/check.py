@@ -17,7 +17,7 @@ from flows.dublin.city.tables import BUSES, PLACES, READINGS, SENSORS
 from flows.dublin.onboarding.overlap import Overlap, between
 from flows.dublin.onboarding.survey import Survey
 from flows.dublin.settings import load_settings
-from flows.dublin_flow import make_job
+from flows.dublin_flow import application
 from liffey.clock.inputs import Files
 from liffey.errors import UserError
 from liffey.formats.schema import Block
@@ -35,7 +35,7 @@ _Lines = list[tuple[str, str]]
 def check(config: Path, overrides: Sequence[str] = ()) -> str:
     """Read all of every file, and the first rows of a live source, but run no rule."""
     settings = load_settings(config, overrides=overrides)
-    job, tables = make_job(settings), City(settings).tables
+    job, tables = application.configured(settings), City(settings).tables
     overlap = Overlap(settings, tables)
     sections: dict[str, _Lines] = {}
     arrivals: dict[bool, str] = {}

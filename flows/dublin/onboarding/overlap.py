@@ -11,7 +11,6 @@ import polars as pl
 from flows.dublin.city.zones import Position, city_if_swapped
 from flows.dublin.settings import Settings
 from liffey.formats.schema import Block
-from liffey.runtime.job import Hooks
 from operators.columns.rows import SECOND, Ints
 from spatial.sphere import distance
 
@@ -48,7 +47,7 @@ class _Box:
         return inside.any()
 
 
-class Overlap(Hooks):
+class Overlap:
     """Learns where and when each input is, in memory that does not grow with the run."""
 
     def __init__(self, settings: Settings, tables: Mapping[str, Block]) -> None:

@@ -12,7 +12,7 @@ from flows.dublin.report.findings import Findings
 from liffey.report.document import document
 from liffey.report.packing import packed
 from liffey.report.recent import NO_INTERVALS
-from liffey.runtime.job import Summary
+from liffey.results.totals import Summary
 from operators.columns.rows import SECOND
 
 _MOST_EPISODES = 20_000

@@ -19,7 +19,7 @@ from liffey.clock.inputs import Files, Input
 from liffey.errors import UserError
 from liffey.formats.schema import Block
 from liffey.results.reading import versioned
-from liffey.runtime.job import Hooks, Summary
+from liffey.results.totals import Summary
 from liffey.storage.partial import write_whole
 from operators import Fluent
 
@@ -36,18 +36,18 @@ def attach(
     rules: Rules,
     offered: Mapping[str, Fluent],
     inputs: Mapping[str, Input],
-) -> tuple[list[Hooks], dict[str, Fluent]]:
-    """Return the hooks and the detail fluents that give a run its page."""
+) -> tuple["Recorder", dict[str, Fluent]]:
+    """Return the recorder and the detail fluents that give a run its page."""
     more = details(city, streams, rules, offered) if city.settings.report else {}
     shown = {name: offered[name] for name in city.settings.fluents or offered if name in offered}
-    return [_Recorder(city, shown | more, inputs)], more
+    return Recorder(city, shown | more, inputs), more
 
 
 def load(path: Path) -> dict[str, Any]:
     return versioned(path, {"format": FORMAT})
 
 
-class _Recorder(Hooks):
+class Recorder:
     def __init__(self, city: City, fluents: Mapping[str, Fluent], inputs: Mapping[str, Input]):
         self.city, self.fluents, self.inputs = city, fluents, inputs
         self.tracks = Tracks(city)

@@ -14,7 +14,7 @@ from liffey.errors import UserError
 from liffey.report.document import json_text
 from liffey.report.recent import NO_INTERVALS, Recent, intervals_in
 from liffey.results.reading import damaged, microseconds, read
-from liffey.runtime.job import Summary
+from liffey.results.totals import Summary
 from liffey.storage.names import DETAILS, INTERVALS, SUMMARY
 from liffey.storage.partial import write_whole
 from operators.columns.rows import NEVER

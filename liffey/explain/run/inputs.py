@@ -15,7 +15,7 @@ from liffey.clock.queue import SOURCE
 from liffey.explain.run.replay import ORIGIN
 from liffey.formats.schema import LINE
 from liffey.results import kept
-from liffey.runtime.job import Job
+from liffey.runtime.application import Application
 from operators.columns.rows import NEVER, OPEN, Rows
 from operators.engine.dataflow import input_columns
 from operators.engine.window import Batch, Tick
@@ -37,7 +37,7 @@ class Citation(NamedTuple):
 class Inputs(ABC):
     """`columns` says which streams are needed, and what of each."""
 
-    def __init__(self, job: Job, columns: Columns) -> None:
+    def __init__(self, job: Application, columns: Columns) -> None:
         self.job, self.columns = job, columns
         self.stride = min(_STRIDE, job.settings.batch_rows)
         self._ticks = self._read()
@@ -101,7 +101,7 @@ def _due(waiting: dict[str, list[Rows]], upto: int) -> dict[str, Rows]:
 class FileInputs(Inputs):
     """Reads the files through the clock, which decides again which rows count."""
 
-    def __init__(self, job: Job, columns: Columns) -> None:
+    def __init__(self, job: Application, columns: Columns) -> None:
         super().__init__(job, columns)
         self._sources: dict[tuple[str, str], int] = {}
 
@@ -149,7 +149,7 @@ class FileInputs(Inputs):
 
 
 class KeptInputs(Inputs):
-    def __init__(self, job: Job, columns: Columns, path: Path) -> None:
+    def __init__(self, job: Application, columns: Columns, path: Path) -> None:
         super().__init__(job, columns)
         self.path = path
 

@@ -1,8 +1,7 @@
 """What a results folder says of its run, and the job that is made again from that."""
 
-import inspect
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,8 +17,8 @@ from liffey.explain.run.times import times_of
 from liffey.results import kept
 from liffey.results.formats import unescaped
 from liffey.results.totals import FORMAT
+from liffey.runtime.application import Application
 from liffey.runtime.finding import find
-from liffey.runtime.job import Job
 from liffey.runtime.settings import validate
 from liffey.sources import StreamSettings
 from liffey.storage.names import INTERVALS, REJECTED, SUMMARY, UPDATES
@@ -58,23 +57,22 @@ class Record:
         except (OSError, ValueError, KeyError, TypeError):
             raise UserError(f"{path} is damaged. Run again to make it anew.") from None
 
-    def _job(self) -> Job:
+    def _job(self) -> Application:
         application = self._application()
         settings = validate(application.Settings, self.summary["settings"], str(self.folder))
         sections = {name: each for name, each in settings if isinstance(each, StreamSettings)}
-        make_job: Callable[..., Job] = application.make_job
         if self.has_input:
-            if "sources" not in inspect.signature(make_job).parameters:
-                return make_job(settings)
             # Stand-ins, so that no live source is made and none of its secrets is needed.
             used = self.summary.get("rows_used_by_stream") or self._kept_extents
-            return make_job(settings, {stream: TestingSource([]) for stream in [*sections, *used]})
+            return application.configured(
+                settings, {stream: TestingSource([]) for stream in [*sections, *used]}
+            )
         live = UserError(f"The run in {self.folder} read a live source. {_KEEP}")
         if any(section.live for section in sections.values()):
             raise live
         # A program may also have given the run sources that the settings do not name.
         try:
-            job = make_job(settings)
+            job = application.configured(settings)
         except UserError as error:
             raise (
                 error if sections else UserError(f"{error}\nIf it read a live source: {_KEEP}")
@@ -84,7 +82,7 @@ class Record:
             raise live
         return job
 
-    def _application(self) -> Any:
+    def _application(self) -> Application:
         try:
             application = find(name := self.summary["application"])
         except (ImportError, ValueError, TypeError) as error:
@@ -92,7 +90,7 @@ class Record:
                 f"{self.folder}: its rules, {name}, cannot be imported ({error}). "
                 "Ask where they are installed, as they were for the run."
             ) from None
-        if not (hasattr(application, "Settings") and hasattr(application, "make_job")):
+        if not isinstance(application, Application):
             raise UserError(f"{self.folder}: {name} is not an application. Run again.")
         return application
 

@@ -7,14 +7,14 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from liffey.errors import UserError
-from liffey.runtime.job import Job
+from liffey.runtime.application import Application
 from operators.columns.rows import SECOND
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICRO = timedelta(microseconds=1)
 
 
-def times_of(job: Job) -> "Times":
+def times_of(job: Application) -> "Times":
     sample = pl.select(job.times(pl.lit(1000 * SECOND, pl.Int64))).to_series()
     if sample.dtype.is_temporal():
         return Dates(ZoneInfo(job.settings.timezone))

@@ -1,4 +1,4 @@
-"""Running a job: from the `liffey` command, or under `python -m bytewax.run`."""
+"""Running an application: from the `liffey` command, or under `python -m bytewax.run`."""
 
 import io
 import logging
@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager, redirect_stderr
 from datetime import timedelta
 from pathlib import Path
 from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 from bytewax._bytewax import cli_main
 from bytewax.dataflow import Dataflow
@@ -18,30 +19,33 @@ from bytewax.dataflow import Dataflow
 from liffey.errors import UserError
 from liffey.runtime import recovery
 from liffey.runtime.dataflow import build
-from liffey.runtime.failures import Failure, watch, without_panics
-from liffey.runtime.job import Job
-from liffey.runtime.run import Run
+from liffey.runtime.failures import Failure, listening, without_panics
+from liffey.runtime.monitor import Monitor
 from liffey.runtime.workers.peers import Peers
 from liffey.storage.partial import locked
 from operators.engine.dataflow import SHARDS
+
+if TYPE_CHECKING:
+    from liffey.runtime.application import Application
 
 log = logging.getLogger("liffey")
 _UNTIL_EXIT = ExitStack()
 
 
-def launch(job: Job, out: Path, state: Path | None, peers: Peers, began: float) -> int:
-    """Run a job with this process as its first worker, and return the exit status."""
+def launch(app: "Application", out: Path, state: Path | None, peers: Peers, began: float) -> int:
+    """Run it with this process as its first worker, and return the exit status."""
     workers = len(peers.processes) + 1
-    shards = job.settings.shards or (state and recovery.saved_shards(state)) or workers
+    shards = app.settings.shards or (state and recovery.saved_shards(state)) or workers
     if shards < workers:
         log.warning(
             "The run has %d shards, so only as many workers will be busy. To leave room for more, "
             "set shards when a run first starts.",
             shards,
         )
-    run = Run(job, out, shards, workers, bool(state), began, tell=True)
+    app.out, app.shards, app.workers, app.resumable = out, shards, workers, bool(state)
+    app.speaks, app.monitor.began = True, began
     failures: list[Failure] = []
-    orders = {"settings": job.settings.model_dump(mode="json"), "out": str(out), "shards": shards}
+    orders = {"settings": app.settings.model_dump(mode="json"), "out": str(out), "shards": shards}
     addresses = peers.order({**orders, "state": state and str(state)})
     muted, ending = ExitStack(), threading.Lock()
 
@@ -59,21 +63,22 @@ def launch(job: Job, out: Path, state: Path | None, peers: Peers, began: float) 
         # Once a process has had several workers, Bytewax prints each exception's traceback.
         muted.enter_context(redirect_stderr(io.StringIO()))
 
-    flow = watch(build(run), failed)
+    flow = build(app)
     with ExitStack() as stack:
         if state:
             if state.resolve() == out.resolve():
                 raise UserError(f"{state} cannot be both --state and --out. Try {out / 'state'}.")
             stack.enter_context(locked(state))
-        stack.callback(run.opened.close)
-        signalled = stack.enter_context(_stopping_on_signals(run))
+        stack.callback(app.monitor.opened.close)
+        stack.enter_context(listening(failed))
+        signalled = stack.enter_context(_stopping_on_signals(app.monitor))
         stack.enter_context(without_panics())
         try:
             if state:
-                recovery.open_state(state, run.basis)
+                recovery.open_state(state, app.basis)
             peers.start(end_all)
             with muted:
-                execute(flow, run, state, addresses, 0)
+                execute(flow, app, state, addresses, 0)
         except BaseException as error:
             # If a peer's failure is the cause, its message comes meanwhile.
             peers.wait(2)
@@ -84,13 +89,13 @@ def launch(job: Job, out: Path, state: Path | None, peers: Peers, began: float) 
         peers.wait(10)
     if failures:
         return failures[0].say()
-    if run.summary:
+    if app.monitor.summary:
         return 0
     if signalled:
         resume = "The same command resumes it." if state else "With --state DIR it could resume."
         log.warning("Stopped before the input ended. %s", resume)
         return 128 + signalled[0]
-    if not recovery.has_results(out, job):
+    if not recovery.has_results(out, app):
         raise UserError(
             f"The run in {state} has finished, but {out} does not have its results. "
             "Use a new state folder to run it again."
@@ -100,10 +105,10 @@ def launch(job: Job, out: Path, state: Path | None, peers: Peers, began: float) 
 
 
 def execute(
-    flow: Dataflow, run: Run, state: Path | None, addresses: list[str] | None, number: int
+    flow: Dataflow, app: "Application", state: Path | None, addresses: list[str] | None, number: int
 ) -> None:
     # Each epoch ends with a wait for all workers, which only a snapshot is worth.
-    epoch = timedelta(seconds=run.job.settings.snapshot_interval if state else 60)
+    epoch = timedelta(seconds=app.settings.snapshot_interval if state else 60)
     cli_main(  # type: ignore[no-untyped-call]
         flow,
         process_id=number if addresses else None,
@@ -114,7 +119,7 @@ def execute(
 
 
 @contextmanager
-def _stopping_on_signals(run: Run) -> Iterator[list[int]]:
+def _stopping_on_signals(monitor: Monitor) -> Iterator[list[int]]:
     """The first Ctrl-C or SIGTERM stops at the next tick, and a second at once."""
     signalled: list[int] = []
 
@@ -122,7 +127,7 @@ def _stopping_on_signals(run: Run) -> Iterator[list[int]]:
         if signalled:
             os._exit(128 + number)
         signalled.append(number)
-        run.stopping = True
+        monitor.stopping = True
 
     numbers = (
         (signal.SIGINT, signal.SIGTERM)
@@ -149,21 +154,25 @@ def log_to_stderr() -> None:
         log.setLevel(logging.INFO)
 
 
-def flow_from_environment(prepare: Callable[[Path | None, Path], Job]) -> Dataflow:
+def flow_from_environment(
+    application: "Application", settings_of: Callable[[Path | None, Path], Any]
+) -> Dataflow:
     """Return the dataflow that `python -m bytewax.run` asks a flow module for.
 
-    `prepare` gets LIFFEY_CONFIG and LIFFEY_OUT. An error ends the process with a short message.
+    `settings_of` gets LIFFEY_CONFIG and LIFFEY_OUT. An error ends the process with a message.
     """
     log_to_stderr()
     config, out = os.environ.get("LIFFEY_CONFIG"), Path(os.environ.get("LIFFEY_OUT") or "out")
     try:
-        job, workers = prepare(Path(config) if config else None, out), _bytewax_workers()
-        shards = job.settings.shards or workers or SHARDS
-        run = Run(job, out, shards, resumable=workers is None, tell=True)
-        flow = watch(build(run), Failure.exit)
+        app = application.configured(settings_of(Path(config) if config else None, out))
+        workers = _bytewax_workers()
+        app.shards = app.settings.shards or workers or SHARDS
+        app.out, app.resumable, app.speaks = out, workers is None, True
+        flow = build(app)
     except Exception as error:
         raise SystemExit(Failure.of(error).say()) from None
     if _bytewax_main():
+        _UNTIL_EXIT.enter_context(listening(Failure.exit))
         _UNTIL_EXIT.enter_context(without_panics())
         sys.excepthook = lambda kind, error, frames: Failure.of(error.__cause__ or error).exit()
     return flow

@@ -10,9 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from liffey.runtime.dataflow import build
-from liffey.runtime.failures import Failure, watch, without_panics
+from liffey.runtime.failures import Failure, listening, without_panics
 from liffey.runtime.finding import find
-from liffey.runtime.run import Run
 from liffey.runtime.workers.launch import execute
 
 
@@ -33,18 +32,19 @@ def main() -> None:
     try:
         application = find(sys.argv[1])
         orders = json.loads(sys.stdin.readline() or sys.exit(1))
-        job = application.make_job(application.Settings.model_validate(orders["settings"]))
+        app = application.configured(application.Settings.model_validate(orders["settings"]))
         state = orders["state"] and Path(orders["state"])
-        run = Run(job, Path(orders["out"]), orders["shards"], len(orders["addresses"]), bool(state))
-        flow = watch(build(run), fail)
+        app.out, app.shards = Path(orders["out"]), orders["shards"]
+        app.workers, app.resumable = len(orders["addresses"]), bool(state)
+        flow = build(app)
         channel.write("ready\n")
         if not sys.stdin.readline():
             sys.exit(1)
         threading.Thread(target=follow_first, daemon=True).start()
         for address in orders["addresses"][: orders["number"]]:
             _await_listener(address)
-        with without_panics():
-            execute(flow, run, state, orders["addresses"], orders["number"])
+        with without_panics(), listening(fail):
+            execute(flow, app, state, orders["addresses"], orders["number"])
     except Exception as error:
         fail(Failure.of(error))
     except BaseException:

@@ -6,11 +6,11 @@ import polars as pl
 import pytest
 
 from flows.dublin.city.city import City
-from flows.dublin.rules.field.rules import field_rules
 from flows.dublin.rules.streams import streams_of
 from flows.dublin.settings import Settings
 from flows.dublin.simulation import write_city
 from flows.dublin.simulation.evaluation import Truth, brier
+from flows.dublin_flow import field_rules
 from operators.graph.nodes import walk
 from scripts import evaluate
 from tests.flows import cities

@@ -1,22 +1,37 @@
-"""What a soccer run adds to its summary."""
+"""Soccer as an application: positions in, passes out."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
+from flows.soccer import rules, tables
 from flows.soccer.settings import Settings
+from liffey.clock.inputs import open_inputs
+from liffey.errors import UserError
 from liffey.results.formats import unescaped
-from liffey.runtime.job import Hooks, Summary
+from liffey.results.totals import Summary
+from liffey.runtime.application import Application
 
 PASSES = "passes.csv"
 _SURE = 0.9
 _NAMED = 3
 
 
-class PassHooks(Hooks):
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+class SoccerApplication(Application):
+    Settings = Settings
+    name = "flows.soccer_flow"
+
+    def __init__(self) -> None:
         self._passes = pl.DataFrame()
+
+    def wire(self, sources: Mapping[str, Any]) -> None:
+        self.inputs = open_inputs(self.settings, [tables.POSITIONS], sources)
+        if not self.inputs:
+            raise UserError("The settings have no [positions], so there is nothing to read.")
+        self.tables = {PASSES: tables.passes_table(rules.passes(self.settings), self.settings.per)}
+        self.times = tables.seconds
 
     def finish(self, folder: Path, summary: Summary) -> list[str]:
         self._passes = pl.read_csv(folder / PASSES, infer_schema=False)

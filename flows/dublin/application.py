@@ -1,0 +1,133 @@
+"""A city as an application: its streams and tables, a rule set, its page and its warnings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from flows.dublin.city.city import City
+from flows.dublin.city.tables import BUSES, READINGS
+from flows.dublin.onboarding.overlap import Overlap
+from flows.dublin.report import attach
+from flows.dublin.rules import own_rules
+from flows.dublin.rules.streams import streams_of
+from flows.dublin.settings import Settings
+from liffey.clock.inputs import open_inputs
+from liffey.errors import UserError
+from liffey.formats.schema import Block
+from liffey.results.contents import Table
+from liffey.results.published import utc
+from liffey.results.totals import Summary
+from liffey.runtime.application import Application
+from operators import Fluent
+from operators.graph.nodes import walk
+from operators.rules.events import Input as Stream
+
+# Some rule set gives each of these, with some inputs and settings.
+_KNOWN = {
+    *("flow", "aggregate_count", "flow_trend", "scats_reported_congestion", "congestion"),
+    *("sensor_flow_noise", "noisy_scats", "noisy_bus", "faulty_sensor", "faulty_bus"),
+    *("punctuality", "line_punctuality", "driving_style", "driving_quality"),
+    *("bus_reported_congestion", "source_disagreement"),
+}
+_SHOWN = 3
+_SOURCES = {
+    "sensors": ("faulty_sensor", "noisy_scats"),
+    "buses": ("faulty_bus", "noisy_bus"),
+}
+
+
+class CityApplication(Application):
+    """`rule_sets` has a function for each value of the `rules` setting."""
+
+    Settings = Settings
+    name = "flows.dublin_flow"
+    ranked = ("congestion", *(fluent for fluents in _SOURCES.values() for fluent in fluents))
+
+    def __init__(self, rule_sets: Mapping[str, own_rules.RuleSet]) -> None:
+        self._rule_sets = rule_sets
+
+    def wire(self, sources: Mapping[str, Any]) -> None:
+        settings = self.settings
+        self.inputs = inputs = open_inputs(settings, [BUSES, READINGS], sources)
+        if not inputs:
+            raise UserError(
+                "The settings have no [buses] and no [readings], so there is nothing to read. "
+                "`liffey init FILE...` writes them for your files."
+            )
+        self.city = city = City(settings)
+        self.static, self.static_files = list(city.tables.values()), city.files
+        self.locations = city.locations
+        self.names = {"place": dict(city.places.select("place", "name").drop_nulls().iter_rows())}
+
+        streams = streams_of(city, inputs)
+        rules = own_rules.extend(city, streams, self._rule_sets[settings.rules])
+        # Only the fluents that some present stream can bring about are offered.
+        offered = {each.name: each for each in rules.fluents if _streams(each) & inputs.keys()}
+        self._offered, self.fluents, self._notes = offered, list(offered.values()), rules.notes
+        self.absent = {*_KNOWN, *(fluent.name for fluent in rules.fluents)} - offered.keys()
+        if rules.probability is not None and "congestion" in (settings.fluents or ["congestion"]):
+            columns = ("place", "start", "end", "probability")
+            self.tables = {"probabilities.csv": Table(rules.probability, columns, _probabilities)}
+        self._page, self.details = attach(city, streams, rules, offered, inputs)
+        self._overlap = Overlap(settings, city.tables)
+
+    def locate(self, fluent: str, entity: str) -> Any:
+        return self.city.geometry(self._offered[fluent].key, entity)
+
+    def begin(self, folder: Path, resumed: bool) -> None:
+        self._page.begin(folder, resumed)
+
+    def digest(self, stream: str, block: Block) -> Any:
+        return block
+
+    def absorb(self, stream: str, digest: Any) -> None:
+        self._overlap.see(stream, digest)
+        self._page.see(stream, digest)
+
+    def queried(self, folder: Path) -> None:
+        self._page.queried(folder)
+
+    def notes(self) -> list[str]:
+        return [*self._notes, *self._overlap.notes()]
+
+    def finish(self, folder: Path, summary: Summary) -> list[str]:
+        return self._page.finish(folder, summary)
+
+    def describe(self, summary: Summary) -> list[str]:
+        return [*self._found(summary), *self._page.describe(summary)]
+
+    def _found(self, summary: Summary) -> list[str]:
+        if not summary["rows_used"]:
+            return ["No row was used, so nothing is known of the traffic."]
+        longest, lines = summary["longest"], []
+        if worst := longest.get("congestion", [])[:_SHOWN]:
+            table = self.city.place_table(place for place, _ in worst)
+            names = dict(table.select("place", "name").drop_nulls().iter_rows())
+            lines.append(_line("Worst places", [(names.get(p, p), time) for p, time in worst]))
+        elif "congestion" in (self.settings.fluents or ["congestion"]):
+            lines.append("No congestion was found.")
+        for sources, fluents in _SOURCES.items():
+            if found := next((longest[name] for name in fluents if longest.get(name)), None):
+                lines.append(_line(f"Least trusted {sources}", found[:_SHOWN]))
+        return lines
+
+
+def _line(title: str, ranked: list[tuple[str, float]]) -> str:
+    return f"{title}: " + "; ".join(f"{name} ({_length(time)})" for name, time in ranked) + "."
+
+
+def _length(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 2 * 3600 else f"{seconds / 3600:.1f} h"
+
+
+def _probabilities(spans: pl.DataFrame) -> pl.DataFrame:
+    start, end = utc(pl.col("start")), utc(pl.col("time"))
+    return spans.select(place="entity", start=start, end=end, probability="value")
+
+
+def _streams(fluent: Fluent) -> set[str]:
+    return {node.step.stream for node in walk([fluent]) if isinstance(node.step, Stream)}
