@@ -8,7 +8,7 @@ import polars as pl
 
 from flows.dublin.city.city import City
 from flows.dublin.city.tables import BUSES, READINGS
-from flows.dublin.onboarding.overlap import Overlap
+from flows.dublin.plausibility.overlap import Overlap
 from flows.dublin.report import attach
 from flows.dublin.rules import own_rules
 from flows.dublin.rules.streams import streams_of

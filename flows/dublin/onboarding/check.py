@@ -14,8 +14,8 @@ from bytewax.inputs import FixedPartitionedSource
 
 from flows.dublin.city.city import City
 from flows.dublin.city.tables import BUSES, PLACES, READINGS, SENSORS
-from flows.dublin.onboarding.overlap import Overlap, between
 from flows.dublin.onboarding.survey import Survey
+from flows.dublin.plausibility.overlap import Overlap, between
 from flows.dublin.settings import load_settings
 from flows.dublin_flow import application
 from liffey.clock.inputs import Files

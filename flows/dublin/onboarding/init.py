@@ -13,9 +13,9 @@ from flows.dublin.city.city import City
 from flows.dublin.city.tables import BUSES, PLACES, READINGS, SENSORS
 from flows.dublin.city.zones import city_if_swapped, zone_at
 from flows.dublin.onboarding.check import printable
-from flows.dublin.onboarding.overlap import Overlap
 from flows.dublin.onboarding.recognise import SITES, Piece, recognise
 from flows.dublin.onboarding.survey import Survey
+from flows.dublin.plausibility.overlap import Overlap
 from flows.dublin.settings import Settings
 from liffey.errors import UserError
 from liffey.formats.fields.scats import JOINER

@@ -7,11 +7,13 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from liffey.errors import UserError
+from liffey.formats.fields.convert import Converter
+from liffey.formats.fields.lines import LineParser
 from liffey.formats.layouts.delimited import whole_records
 from liffey.formats.opening.files import Source
 from liffey.formats.opening.text import chunks
 from liffey.formats.schema import LINE, Block, Column, Schema
-from liffey.formats.tables import Converter, LineParser, TableSettings
+from liffey.formats.settings import TableSettings
 
 TABLE = "places"
 _STOPS = {"stop_id": "place", "stop_name": "name", "stop_lon": "lon", "stop_lat": "lat"}

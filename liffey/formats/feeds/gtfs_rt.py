@@ -19,7 +19,7 @@ from liffey.formats.feeds.snapshots import (
 from liffey.formats.feeds.timetable import Timetable, trip_start
 from liffey.formats.feeds.trip_updates import Delays
 from liffey.formats.schema import Block, Schema
-from liffey.formats.tables import TableSettings
+from liffey.formats.settings import TableSettings
 
 TABLE = "buses"
 

@@ -26,7 +26,7 @@ from liffey.formats.feeds.snapshots import (
 from liffey.formats.limits import MAX_NESTING
 from liffey.formats.opening.text import decode
 from liffey.formats.schema import Block, Schema
-from liffey.formats.tables import TableSettings
+from liffey.formats.settings import TableSettings
 
 TABLE = "buses"
 

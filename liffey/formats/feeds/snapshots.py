@@ -12,9 +12,10 @@ import numpy as np
 import polars as pl
 
 from liffey.errors import UserError
-from liffey.formats.opening.files import Source
+from liffey.formats.fields.convert import Converter
+from liffey.formats.opening.files import Source, source_names
 from liffey.formats.schema import LINE, REJECTED, Block, Schema
-from liffey.formats.tables import Converter, TableSettings, source_names
+from liffey.formats.settings import TableSettings
 
 MAX_RECORDS = 200_000
 _SOME_SIZE = 50
