@@ -8,16 +8,20 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from liffey import namesakes as _namesakes
+
 _HOMES = {
     "Application": "liffey.runtime.application",
     "UserError": "liffey.errors",
     "read": "liffey.results.reading",
+    "recognise_stream": "liffey.runtime.operator",
 }
 
 if TYPE_CHECKING:
     from liffey.errors import UserError as UserError
     from liffey.results.reading import read as read
     from liffey.runtime.application import Application as Application
+    from liffey.runtime.operator import recognise_stream as recognise_stream
     from operators.public import *  # noqa: F403
 else:
 
@@ -35,3 +39,7 @@ else:
 
     def __dir__() -> list[str]:
         return sorted([*_HOMES, *dir(import_module("operators"))])
+
+
+for _name in _namesakes.NAMES:
+    _namesakes.add_ours(_name)

@@ -5,7 +5,11 @@ They are imported when one is first used, so that importing the package costs no
 
 from importlib import import_module
 from importlib.util import find_spec
+from pkgutil import extend_path
 from typing import TYPE_CHECKING
+
+# A user's own folder of this name, with no __init__.py, would otherwise be hidden.
+__path__ = extend_path(__path__, __name__)
 
 if TYPE_CHECKING:
     from operators.public import *  # noqa: F403

@@ -80,6 +80,16 @@ class Clock:
         """Yield each tick, and None whenever there is none yet."""
         return self._readings
 
+    def ready(self) -> Iterator[Reading]:
+        """Yield the ticks that need no wait."""
+        moved = self._moved
+        for reading in self._readings:
+            if reading:
+                yield reading
+            elif moved == self._moved:
+                return
+            moved = self._moved
+
     @property
     def pause(self) -> float:
         """Seconds for which there is no need to ask again: longer, the longer nothing has come."""

@@ -12,6 +12,7 @@ from typing import Annotated, Any
 from bytewax.inputs import AbortExecution
 from pydantic import AfterValidator
 
+from liffey import namesakes
 from liffey.errors import UserError
 from liffey.services.environment import expand_all, hide
 
@@ -36,6 +37,7 @@ def load(
     place = str((folder or Path()).resolve())
     if place not in sys.path:
         sys.path.append(place)
+    namesakes.add_theirs(module, Path(place))
     arguments = expand_all(dict(options), name)
     try:
         found: Any = importlib.import_module(module)

@@ -165,7 +165,7 @@ def flow_from_environment(
     config, out = os.environ.get("LIFFEY_CONFIG"), Path(os.environ.get("LIFFEY_OUT") or "out")
     try:
         app = application.configured(settings_of(Path(config) if config else None, out))
-        workers = _bytewax_workers()
+        workers = bytewax_workers()
         app.shards = app.settings.shards or workers or SHARDS
         app.out, app.resumable, app.speaks = out, workers is None, True
         flow = build(app)
@@ -183,7 +183,7 @@ def _bytewax_main() -> ModuleType | None:
     return main if getattr(main.__spec__, "name", None) == "bytewax.run" else None
 
 
-def _bytewax_workers() -> int | None:
+def bytewax_workers() -> int | None:
     """Return how many workers `bytewax.run` was asked for, unless recovery lets that change."""
     if not (main := _bytewax_main()):
         return None

@@ -1,0 +1,128 @@
+"""The clock as a stateful step. Each stream is to it what a live source's partition is."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import numpy as np
+from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
+from bytewax.operators import StatefulBatchLogic
+
+from liffey.clock.clock import Clock, Reading
+from liffey.clock.queue import arrivals
+from liffey.formats.schema import LINE, Block
+from liffey.formats.tables import TableSettings
+from liffey.runtime.application import Application
+from liffey.runtime.operator.order import Sorter
+from liffey.sources.messages import Messages
+from operators.columns.rows import NEVER
+from operators.engine.dataflow import input_columns
+from operators.engine.logic import freeze, thaw
+
+# Rows are gathered for a moment, since many sources give one at a time and a block has a price.
+_GATHER, _MOST_GATHERED = timedelta(seconds=0.05), 20_000
+_ENDED = "late: the input had ended in an earlier run, and all the results are final"
+
+
+class ClockLogic(StatefulBatchLogic[tuple[str, list[Any]], Any, Any]):
+    """Gives each tick's `Reading`, and once the input has ended, any further row as rejected."""
+
+    def __init__(self, app: Application, ordered: Mapping[str, bool], snapshot: Any) -> None:
+        saved = thaw(snapshot) or {"clock": None, "streams": {}}
+        self._inboxes = {
+            name: _Inbox(app, name, in_order, saved["streams"].get(name))
+            for name, in_order in ordered.items()
+        }
+        self._clock = Clock(
+            self._inboxes,
+            input_columns(app.outputs),
+            app.settings,
+            seen=lambda stream, block: app.absorb(stream, app.digest(stream, block)),
+            saved=saved["clock"],
+        )
+        self._due = datetime.now(UTC) + _GATHER
+
+    def on_batch(self, values: list[tuple[str, list[Any]]]) -> tuple[list[Any], bool]:
+        if self._clock.tick.last:
+            return [
+                {"source": stream, "line": 0, "reason": _ENDED, "text": repr(row)}
+                for stream, rows in values
+                for row in rows
+            ], self.RETAIN
+        for stream, rows in values:
+            self._inboxes[stream].new += rows
+        if sum(len(inbox.new) for inbox in self._inboxes.values()) < _MOST_GATHERED:
+            return [], self.RETAIN
+        return self.on_notify()
+
+    def on_notify(self) -> tuple[list[Reading], bool]:
+        for inbox in self._inboxes.values():
+            inbox.gather()
+        readings = list(self._clock.ready())
+        self._due = datetime.now(UTC) + _GATHER
+        return readings, self.RETAIN
+
+    def on_eof(self) -> tuple[list[Reading], bool]:
+        for inbox in self._inboxes.values():
+            inbox.ended = True
+            inbox.gather()
+        return [reading for reading in self._clock if reading], self.RETAIN
+
+    def notify_at(self) -> datetime | None:
+        return None if self._clock.tick.last else self._due
+
+    def snapshot(self) -> Any:
+        streams = {name: inbox.save() for name, inbox in self._inboxes.items()}
+        return freeze({"clock": self._clock.save(), "streams": streams})
+
+
+class _Inbox(FixedPartitionedSource[Block, None], StatefulSourcePartition[Block, None]):
+    """One stream's rows, until the clock asks for them."""
+
+    def __init__(self, app: Application, stream: str, ordered: bool, saved: Any) -> None:
+        saved = saved or {"new": (), "ready": (), "messages": None, "sorter": None}
+        schema = app.streams[stream].schema(app.settings.times == "dates")
+        self._reading = stream, TableSettings(), schema, app.settings.timezone
+        self._messages = Messages(*self._reading, saved["messages"])
+        self._sorter = None if ordered and not saved["sorter"] else Sorter(saved["sorter"])
+        self._ready: list[tuple[Any, ...]] = list(saved["ready"])
+        self.new: list[Any] = list(saved["new"])
+        self.ended = False
+
+    def save(self) -> dict[str, Any]:
+        return {
+            "new": tuple(self.new),
+            "ready": tuple(self._ready),
+            "messages": self._messages.state,
+            "sorter": self._sorter and self._sorter.save(),
+        }
+
+    def gather(self) -> None:
+        rows, self.new = self.new, []
+        if self._sorter:
+            if rows:
+                usable = Messages(*self._reading, None).block(rows).rows
+                usable = usable.filter(usable[LINE] <= len(rows))
+                times = np.full(len(rows), NEVER)
+                if len(usable):
+                    times[usable[LINE].to_numpy() - 1] = arrivals(usable)
+                self._sorter.add(times, rows)
+            rows = self._sorter.take(everything=self.ended)
+        for first in range(0, len(rows), _MOST_GATHERED):
+            self._ready.append(tuple(rows[first : first + _MOST_GATHERED]))
+
+    def list_parts(self) -> list[str]:
+        return ["rows"]
+
+    def build_part(self, step_id: str, for_part: str, resume_state: None) -> "_Inbox":
+        return self
+
+    def next_batch(self) -> list[Block]:
+        if self._ready:
+            return [self._messages.block(self._ready.pop(0))]
+        if self.ended:
+            raise StopIteration
+        return []
+
+    def snapshot(self) -> None:
+        return None
