@@ -10,6 +10,7 @@ from copy import copy
 from typing import Any
 
 from operators.columns.rows import Rows, Text
+from operators.graph.identity import derived
 from operators.graph.nodes import Exchange, Kernel, Node, State, Step, Stretch, walk
 from operators.kernels.spans import look_up
 from operators.rules.events import HoldsAt, Rekey
@@ -50,9 +51,11 @@ def without_detours(outputs: Mapping[str, Node]) -> dict[str, Node]:
             assert isinstance(look, HoldsAt)
             everywhere = sent.setdefault(fluent, _changed(fluent, Broadcast(), [fluent]))
             everywhere.name = f"{fluent.name} on every shard"
+            derived(everywhere, fluent, "on every shard")
             copies[node] = _changed(node, LookUp(look.holding), [copies[way[-1]], everywhere])
         else:
             copies[node] = _changed(node, node.step, [copies[each] for each in node.inputs])
+        derived(copies[node], node)
     return {name: copies[node] for name, node in outputs.items()}
 
 

@@ -1,7 +1,7 @@
 """Routing rows to shards by their entity, and sorting them once when they get there."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -10,8 +10,7 @@ from zlib import crc32
 import numpy as np
 
 from operators.columns.ordering import key_order
-from operators.columns.rows import NEVER, SEPARATOR, Ints, Rows, Text
-from operators.engine.logic import TickLogic, thaw
+from operators.columns.rows import SEPARATOR, Ints, Rows, Text
 from operators.engine.patch import Log, Patch
 
 # Bytewax places a key by its SipHash-1-3. These hash to 0, 1, 2... modulo 720,720, which every
@@ -63,38 +62,29 @@ class Router:
             return True
         return moves is not None and np.array_equal(self.shards(moves[0]), self.shards(moves[1]))
 
-    def scatter(self, patch: Patch, to_all: bool = False) -> list[tuple[str, tuple[int, Patch]]]:
-        """Return, for every shard, who sends the patch and its part of it."""
-        parts = [patch.rows] * len(self.keys)
-        if len(self.keys) > 1 and not to_all:
-            shard = self.shards(patch.rows.entity)
-            ends = np.cumsum(np.bincount(shard, minlength=len(self.keys)))
-            parts = [patch.rows.take(part) for part in np.split(key_order(shard), ends[:-1])]
-        return [
-            (self.keys[to], (patch.shard, replace(patch, shard=to, rows=rows)))
-            for to, rows in enumerate(parts)
-        ]
+    def scatter(self, rows: Rows) -> list[Rows]:
+        """Return each shard's part of the rows."""
+        if len(self.keys) == 1 or not len(rows):
+            return [rows] * len(self.keys)
+        shard = self.shards(rows.entity)
+        ends = np.cumsum(np.bincount(shard, minlength=len(self.keys)))
+        return [rows.take(part) for part in np.split(key_order(shard), ends[:-1])]
 
 
-class Gather(TickLogic):
+class Gather:
     """Makes one sorted patch of those from every shard.
 
     They may reach back to different times, so it keeps the unsettled rows and who sent each.
     """
 
-    def __init__(self, node: int, shards: int, snapshot: Any) -> None:
-        super().__init__(shards)
-        self.node, self.log = node, Log(thaw(snapshot) or ())
+    def __init__(self, node: int, saved: Any) -> None:
+        self.node, self.log = node, Log(saved["logs"][0] if saved else ())
 
     def save(self) -> Any:
-        return self.log.save()
+        return {"logs": [self.log.save()]}
 
-    def sender(self, item: tuple[int, Patch]) -> int:
-        return item[0]
-
-    def on_tick(self, items: Mapping[int, tuple[int, Patch]]) -> Patch:
-        patches = [items[shard][1] for shard in range(len(items))]
-        own = patches[patches[0].shard]
+    def receive(self, patches: Sequence[Patch], shard: int) -> Patch:
+        own = patches[shard]
         if own.tick.query is None:
             rows = Rows.concat([patch.rows for patch in patches])
             return replace(own, node=self.node, rows=rows.sort())
@@ -112,25 +102,19 @@ class Gather(TickLogic):
         return replace(own, node=self.node, since=since, rows=rows, kept=kept)
 
 
-class Intake(TickLogic):
+class Intake:
     """Turns the rows that the clock adds to a stream, late ones among them, into patches."""
 
-    def __init__(self, snapshot: Any) -> None:
-        super().__init__(1)
-        saved = thaw(snapshot) or {"until": NEVER, "log": ()}
-        self.until: int = saved["until"]
-        self.log = Log(saved["log"])
+    def __init__(self, saved: Any, until: int) -> None:
+        self.until, self.log = until, Log(saved["logs"][0] if saved else ())
 
     def save(self) -> Any:
-        return {"until": self.until, "log": self.log.save()}
+        return {"logs": [self.log.save()]}
 
-    def sender(self, item: tuple[int, Patch]) -> int:
-        return 0
-
-    def on_tick(self, items: Mapping[int, tuple[int, Patch]]) -> Patch:
-        patch = items[0][1]
-        since = int(patch.rows.time.min(initial=self.until + 1)) - 1
-        rows = Rows.concat([patch.rows, *self.log.pieces(since)]).sort().compact()
+    def receive(self, patches: Sequence[Patch], shard: int) -> Patch:
+        patch, new = patches[0], [each.rows for each in patches]
+        since = min(int(rows.time.min(initial=self.until + 1)) for rows in new) - 1
+        rows = Rows.concat([*new, *self.log.pieces(since)]).sort().compact()
         self.until = patch.tick.until
         self.log.replace(since, rows)
         self.log.forget(patch.settled)

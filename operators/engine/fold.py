@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from operators.columns.rows import NEVER, OPEN, Rows, Spans
-from operators.engine.logic import TickLogic, thaw
+from operators.engine.logic import freeze, thaw
 from operators.engine.patch import Log, Patch, clip
 from operators.graph.nodes import Kernel, RuleError, State, Stretch
 
@@ -22,7 +22,7 @@ class _Checkpoint(NamedTuple):
     holding: Spans
 
 
-class Fold(TickLogic):
+class Fold:
     def __init__(
         self,
         node: int,
@@ -32,7 +32,6 @@ class Fold(TickLogic):
         columns: Sequence[Sequence[str] | None],
         snapshot: Any,
     ) -> None:
-        super().__init__(len(set(inputs)))
         self.node, self.name, self.kernel = node, name, kernel
         self.inputs, self.columns = inputs, columns
         saved = thaw(snapshot) or {
@@ -52,15 +51,16 @@ class Fold(TickLogic):
             "logs": [log.save() for log in self.logs],
         }
 
-    def sender(self, item: Patch) -> int:
-        return item.node
+    def snapshot(self) -> Any:
+        return freeze(self.save())
 
     def on_tick(self, items: Mapping[int, Patch]) -> Patch:
         patches = [items[node] for node in self.inputs]
         for log, patch, columns in zip(self.logs, patches, self.columns, strict=True):
             log.replace(patch.since, patch.rows.keep(columns) if columns else patch.rows)
         tick, ahead = patches[0].tick, self.kernel.ahead
-        since = max(NEVER, min(self.reached, min(patch.since for patch in patches) - ahead))
+        since = min(self.reached, min(patch.since for patch in patches) - ahead)
+        since = max(since, self.checkpoints[0].time)
         settled = OPEN if tick.last else max(NEVER, min(p.settled for p in patches) - ahead)
 
         while self.checkpoints[-1].time > since:

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from operators.columns.ordering import key_order
-from operators.columns.rows import NEVER, OPEN, Array, Rows, Spans
+from operators.columns.rows import NEVER, OPEN, Array, Rows, Spans, Text
 from operators.engine.window import Tick
 
 T = TypeVar("T")
@@ -134,3 +134,14 @@ def clip(rows: Rows, after: int, upto: int) -> Rows:
         return rows.filter(_within(rows, after, upto))
     rows = rows.filter((rows.end > after) & (rows.start <= upto))
     return rows.assign(time=np.where(rows.end > upto, OPEN, rows.end))
+
+
+def with_columns(rows: Rows, kinds: Mapping[str, type]) -> Rows:
+    """Return stored rows with just these columns. One that was not stored is missing."""
+    columns = {}
+    for name, kind in kinds.items():
+        column = rows.columns.get(name)
+        if column is None or isinstance(column, Text) != (kind is str):
+            column = Text.repeat("", len(rows)) if kind is str else np.full(len(rows), np.nan)
+        columns[name] = column
+    return type(rows)(columns)

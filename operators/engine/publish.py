@@ -2,15 +2,21 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from operators.columns.ordering import pack
-from operators.columns.rows import NEVER, Rows, Spans
-from operators.engine.logic import TickLogic, thaw
-from operators.engine.patch import Log, Patch
+from operators.columns.rows import NEVER, OPEN, Rows, Spans, Text
+from operators.engine.patch import Log, Patch, with_columns
 from operators.engine.window import Tick
+
+
+class Restart(NamedTuple):
+    """These rules were changed or added, and started afresh at this time of the feed."""
+
+    time: int
+    rules: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -25,33 +31,63 @@ class Answer:
     """At a query time, the intervals to put or withdraw, as their `put` column says."""
     kept: int
     """The bytes of state on this shard."""
+    settled: int = NEVER
+    """Every output's final rows up to this time have been given."""
+    restarts: Sequence[Restart] = ()
+    """Each time that the job was resumed with other rules, since it first began."""
 
 
-class Publish(TickLogic):
-    def __init__(self, outputs: Mapping[str, int], revised: Sequence[str], snapshot: Any) -> None:
-        super().__init__(len(set(outputs.values())))
-        self.outputs, self.revised = outputs, revised
-        saved = thaw(snapshot) or {}
-        self.logs = {name: Log(saved.get(name, ())) for name in outputs}
+class Output:
+    """One output's rows that are not yet final.
 
-    def save(self) -> Any:
-        return {name: log.save() for name, log in self.logs.items()}
+    If its rule has changed, the old rule answers for the times up to `born`, and the new one for
+    those after.
+    """
 
-    def sender(self, item: Patch) -> int:
-        return item.node
+    def __init__(self, revised: bool, saved: Any) -> None:
+        self.revised, self.log = revised, Log(saved["log"] if saved else ())
+        self.born: int = saved["born"] if saved else NEVER
+        self._replaced = False
 
-    def on_tick(self, items: Mapping[int, Patch]) -> Answer:
-        final, updates = {}, {}
-        for name, node in self.outputs.items():
-            patch, log = items[node], self.logs[name]
-            if patch.tick.query is not None and name in self.revised:
-                updates[name] = difference([*log.pieces(patch.since), Spans.empty()], patch.rows)
-            log.replace(patch.since, patch.rows)
-            final[name] = Rows.concat(log.pieces(NEVER, patch.settled))
-            log.forget(patch.settled)
-        kept = {node: size for each in items.values() for node, size in each.kept.items()}
-        size = sum(kept.values()) + sum(log.nbytes for log in self.logs.values())
-        return Answer(patch.shard, patch.tick, final, updates, size)
+    def save(self) -> dict[str, Any]:
+        return {"log": self.log.save(), "born": self.born}
+
+    def restart(self, time: int) -> None:
+        self.born, self._replaced = time, True
+
+    def take(self, patch: Patch) -> tuple[Rows, Spans | None]:
+        """Return what has become final and, at a query time, the updates."""
+        since, rows, log = patch.since, patch.rows, self.log
+        if self.born > NEVER:
+            since, rows = max(since, self.born), _after(rows, self.born)
+        if self._replaced:
+            self._replaced, since = False, NEVER
+            # A history says nothing of the times after those that it has settled.
+            known = log.chunks[0][0] + 1 if log.chunks and patch.tick.query is None else OPEN
+            old = [_upto(each, min(known, self.born), rows) for each in log.pieces()]
+            rows = Rows.concat([rows, *old]).sort()
+        updates = None
+        if self.revised and patch.tick.query is not None:
+            updates = difference([*log.pieces(since), Spans.empty()], rows)
+        log.replace(since, rows)
+        final = Rows.concat(log.pieces(NEVER, patch.settled))
+        log.forget(patch.settled)
+        return final, updates
+
+
+def _after(rows: Rows, time: int) -> Rows:
+    rows = rows.filter(rows.time > time)
+    return rows.assign(start=np.maximum(rows.start, time)) if isinstance(rows, Spans) else rows
+
+
+def _upto(rows: Rows, time: int, like: Rows) -> Rows:
+    """Return a replaced rule's rows up to a time, with the columns that the new rule gives."""
+    if isinstance(rows, Spans) != isinstance(like, Spans):
+        return like.slice(0, 0)
+    if isinstance(rows, Spans):
+        rows = rows.assign(time=np.minimum(rows.end, time)).filter(rows.start < time)
+    kinds = {name: str if isinstance(c, Text) else float for name, c in like.columns.items()}
+    return with_columns(rows.filter(rows.time <= time), kinds)
 
 
 def difference(old: Sequence[Any], new: Any) -> Spans:

@@ -57,6 +57,8 @@ class Batch:
 
     tick: Tick
     rows: Mapping[str, Rows]
+    part: int = 0
+    """Which reader it is from, where several each bring a share of every tick."""
 
     @staticmethod
     def after(tick: Tick, rows: Mapping[str, Rows], window: Window, query: int | None) -> "Batch":

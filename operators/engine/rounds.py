@@ -1,0 +1,267 @@
+"""The Bytewax steps of one shard: its rounds of rules, and then `Publish`.
+
+A shard's steps have one key, and so one worker. Each hands the next its patches and its state.
+Only `Publish` gives state to Bytewax, so a rule finds its own again in whichever round it runs.
+"""
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import Any
+
+from operators.columns.rows import NEVER, OPEN, SECOND, Rows, Spans
+from operators.engine.broadcast import Broadcast
+from operators.engine.exchange import Gather, Intake
+from operators.engine.failures import reporting
+from operators.engine.fold import Fold
+from operators.engine.logic import TickLogic, freeze, thaw
+from operators.engine.patch import Patch
+from operators.engine.plan import Plan, Task
+from operators.engine.publish import Answer, Output, Restart
+from operators.engine.stored import Labels, Stored, kind
+from operators.engine.window import Batch, Tick
+from operators.graph.identity import ChangedRules, changed_by_user, fingerprint
+from operators.graph.nodes import Kernel, Map
+from operators.rules.events import Input
+
+log = logging.getLogger("liffey")
+RESUMED = {"format": 2}
+"""The snapshot of the first round. It says that `Publish` has one too."""
+
+
+@dataclass
+class Work:
+    """What a shard has done for one tick so far."""
+
+    shard: int
+    tick: Tick
+    stored: Stored | None
+    """There on the first tick of a run."""
+    patches: dict[int, Patch] = field(default_factory=dict)
+    states: dict[int, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Parcel:
+    """All that a reader or a shard sends to one shard before one round, by receiving task."""
+
+    sender: int
+    to: int
+    tick: Tick
+    patches: Mapping[int, Patch]
+    work: Work | None = None
+    """There in a shard's parcel to itself."""
+
+
+def split(plan: Plan, batch: Batch) -> list[tuple[str, Parcel]]:
+    """Return each shard's part of a reader's rows."""
+    tick, keys = batch.tick, plan.router.keys
+    patches: list[dict[int, Patch]] = [{} for _ in keys]
+    for task in plan.rounds[0]:
+        if isinstance(step := task.node.step, Input):
+            with reporting(task.node.rule):
+                parts = plan.router.scatter(step.take(batch.rows.get(step.stream), task.keep))
+            for to, rows in enumerate(parts):
+                patches[to][task.number] = Patch(
+                    task.number, to, tick, NEVER, tick.settled, rows, {}
+                )
+    return [(key, Parcel(batch.part, to, tick, patches[to])) for to, key in enumerate(keys)]
+
+
+def send(plan: Plan, index: int, item: tuple[str, Work]) -> list[tuple[str, Parcel]]:
+    """Return what each shard needs from this one for round `index`."""
+    work, keys = item[1], plan.router.keys
+    patches: list[dict[int, Patch]] = [{} for _ in keys]
+    for task in plan.rounds[index]:
+        if task.receives:
+            patch = work.patches[task.inputs[0]]
+            to_all = isinstance(task.node.step, Broadcast)
+            rows = patch.rows.keep(task.keep) if task.keep else patch.rows
+            for to, part in enumerate([rows] * len(keys) if to_all else plan.router.scatter(rows)):
+                patches[to][task.number] = replace(patch, rows=part)
+    return [
+        (key, Parcel(work.shard, to, work.tick, patches[to], work if to == work.shard else None))
+        for to, key in enumerate(keys)
+    ]
+
+
+class Round(TickLogic):
+    def __init__(self, plan: Plan, index: int, senders: int) -> None:
+        super().__init__(senders)
+        self.plan, self.tasks = plan, plan.rounds[index]
+        self.parts: dict[int, Any] = {}
+
+    def sender(self, item: Parcel) -> int:
+        return item.sender
+
+    def on_tick(self, items: Mapping[int, Parcel]) -> Work:
+        parcels = [items[sender] for sender in range(len(items))]
+        work = self._work(parcels)
+        patches = work.patches
+        for task in self.tasks:
+            with reporting(task.node.rule):
+                if work.stored:
+                    self.parts[task.number] = _build(task, work.stored)
+                part = self.parts[task.number]
+                if task.receives:
+                    patches[task.number] = part.receive(
+                        [parcel.patches[task.number] for parcel in parcels], work.shard
+                    )
+                else:
+                    patches[task.number] = part.on_tick(patches)
+            if not isinstance(part, _Mapped):
+                work.states[task.number] = part.save()
+            for number in self.plan.spent[task]:
+                del patches[number]
+        return work
+
+    def _work(self, parcels: Sequence[Parcel]) -> Work:
+        work = parcels[parcels[0].to].work
+        assert work is not None
+        return work
+
+
+class FirstRound(Round):
+    """It takes the shard's stored state from `loaded`, where `Publish` has put it."""
+
+    def __init__(self, labels: Labels, senders: int, loaded: dict[int, Stored], saved: Any) -> None:
+        super().__init__(labels.plan, 0, senders)
+        self.labels, self.loaded, self.resumed = labels, loaded, saved is not None
+        self._early: list[Parcel] = []
+
+    def on_batch(self, values: list[Parcel]) -> tuple[list[Work], bool]:
+        # Bytewax polls no source before all state is loaded, but a timer may bring a tick sooner.
+        self._early += values
+        if self.resumed and not self.parts and self._early[0].to not in self.loaded:
+            return [], self.RETAIN
+        values, self._early = self._early, []
+        return super().on_batch(values)
+
+    def notify_at(self) -> datetime | None:
+        return datetime.now(UTC) + timedelta(milliseconds=5) if self._early else None
+
+    def on_notify(self) -> tuple[list[Work], bool]:
+        return self.on_batch([]) if self._early else ([], self.RETAIN)
+
+    on_eof = on_notify
+
+    def snapshot(self) -> Any:
+        return RESUMED
+
+    def _work(self, parcels: Sequence[Parcel]) -> Work:
+        shard, stored = parcels[0].to, None
+        if not self.parts:
+            stored = self.loaded.pop(shard) if self.resumed else Stored(self.labels)
+        return Work(shard, parcels[0].tick, stored)
+
+
+class _Mapped:
+    def __init__(self, task: Task) -> None:
+        self.task, step = task, task.node.step
+        self.change: Callable[[Any], Rows] = Rows.sort
+        if isinstance(step, Map):
+            self.change = partial(step.apply_for, wanted=task.keep) if task.keep else step.apply
+
+    def on_tick(self, patches: Mapping[int, Patch]) -> Patch:
+        task = self.task
+        patch, needs = patches[task.inputs[0]], task.needs[0]
+        rows = self.change(patch.rows.keep(needs) if needs else patch.rows)
+        return replace(patch, node=task.number, rows=rows.keep(task.keep) if task.keep else rows)
+
+
+def _build(task: Task, stored: Stored) -> Any:
+    if kind(task) is None:
+        return _Mapped(task)
+    saved, node = stored.state(task), task.node
+    if isinstance(node.step, Kernel):
+        saved = saved or {
+            "checkpoint": [NEVER, {}, Spans.empty()],
+            "reached": stored.until,
+            "logs": [[] for _ in task.inputs],
+        }
+        return Fold(task.number, node.name, node.step, task.inputs, task.needs, freeze(saved))
+    return Intake(saved, stored.until) if kind(task) == "intake" else Gather(task.number, saved)
+
+
+class Publish(TickLogic):
+    """Gives each tick's answer, and has Bytewax store the whole shard."""
+
+    def __init__(
+        self,
+        labels: Labels,
+        revised: Sequence[str],
+        accept_changes: bool,
+        loaded: dict[int, Stored],
+        snapshot: Any,
+    ) -> None:
+        super().__init__(1)
+        self.labels, self.revised, self._snapshot = labels, revised, snapshot
+        self._work: Work | None = None
+        if snapshot is None:
+            return
+        with reporting("the stored state"):
+            stored = Stored(labels, thaw(snapshot))
+            changes = changed_by_user(stored.saved["rules"], labels.rules)
+            if changes and not accept_changes:
+                raise ChangedRules(
+                    f"The stored state is from other rules: {'; '.join(changes[:5])}. Undo that "
+                    "to resume, or pass accept_changes=True to let what has changed start afresh."
+                )
+        loaded[stored.saved["shard"]] = stored
+
+    def sender(self, item: Work) -> int:
+        return 0
+
+    def on_tick(self, items: Mapping[int, Work]) -> Answer:
+        work = self._work = items[0]
+        if work.stored:
+            self._begin(work.shard, work.stored)
+        final, updates, settled = {}, {}, OPEN
+        for name, output in self.outputs.items():
+            patch = work.patches[self.labels.plan.outputs[name].number]
+            final[name], changes = output.take(patch)
+            if changes is not None:
+                updates[name] = changes
+            settled = min(settled, patch.settled)
+        kept = {node: size for each in work.patches.values() for node, size in each.kept.items()}
+        size = sum(kept.values()) + sum(output.log.nbytes for output in self.outputs.values())
+        work.patches, work.stored, self._snapshot = {}, None, None
+        return Answer(work.shard, work.tick, final, updates, size, settled, self.restarts)
+
+    def _begin(self, shard: int, stored: Stored) -> None:
+        self.outputs: dict[str, Output] = {}
+        for name, task in self.labels.plan.outputs.items():
+            saved = stored.saved.get("outputs", {}).get(name)
+            self.outputs[name] = Output(name in self.revised, saved)
+            if stored.saved and not (saved and saved["fingerprint"] == fingerprint(task.node)):
+                self.outputs[name].restart(stored.until)
+        self.restarts = [Restart(*each) for each in stored.saved.get("restarts", ())]
+        if afresh := stored.afresh:
+            self.restarts.append(Restart(stored.until, afresh))
+            if shard == 0:
+                shown = [name for name in afresh if name in self.outputs] or afresh
+                log.warning(
+                    "These rules are new or have changed, and start afresh%s: %s. "
+                    "The others keep their state, and what was final stays.",
+                    _when(stored.until),
+                    ", ".join(shown),
+                )
+
+    def snapshot(self) -> Any:
+        if not (work := self._work):
+            return self._snapshot
+        outputs = {name: output.save() for name, output in self.outputs.items()}
+        return freeze(
+            self.labels.store(work.shard, work.tick.until, work.states, outputs, self.restarts)
+        )
+
+
+def _when(time: int) -> str:
+    """Plain numbers of seconds are told from dates by their size."""
+    if time == NEVER:
+        return ""
+    if not 1e8 < time / SECOND < 1e10:
+        return f" at {time / SECOND:g}"
+    return f" at {datetime.fromtimestamp(time // SECOND, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,0 +1,143 @@
+"""A shard's state as it is stored: by the identity of each rule, whatever step ran it.
+
+format    2
+shard     its number, of `shards`
+until     the clock's time
+rules     the manifest of the named rules
+nodes     for each node that has state: identity, fingerprint, kind, the fingerprints of its
+          inputs, what its generated columns mean, and its state
+outputs   for each output: its fingerprint, and the rows that are not yet final
+restarts  when rules were changed, and which
+"""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+from operators.columns.rows import NEVER, Rows
+from operators.engine.patch import with_columns
+from operators.engine.plan import Plan, Task
+from operators.graph.fingerprint import digest
+from operators.graph.identity import Manifest, affected, fingerprint, holdings, identity
+from operators.graph.nodes import Kernel, RuleError, Source
+from operators.graph.roles import Role
+
+FORMAT = 2
+
+
+def kind(task: Task) -> str | None:
+    """Say which of the engine's stateful parts runs a task, if any does."""
+    if task.receives:
+        return "intake" if isinstance(task.node.step, Source) else "gather"
+    return "fold" if isinstance(task.node.step, Kernel) else None
+
+
+class Labels:
+    """What a plan's state is stored under."""
+
+    def __init__(self, plan: Plan, rules: Manifest) -> None:
+        self.plan, self.rules = plan, rules
+
+    @cached_property
+    def nodes(self) -> dict[int, dict[str, Any]]:
+        return {
+            task.number: {
+                "identity": identity(task.node),
+                "fingerprint": fingerprint(task.node),
+                "kind": kind(task),
+                "inputs": [fingerprint(each) for each in task.node.inputs],
+                "meanings": {n: digest(fingerprint(f), of) for n, f, of in holdings(task.node)},
+                "columns": sorted({*(task.keep or ())}),
+            }
+            for task in self.plan.tasks
+            if kind(task)
+        }
+
+    def store(
+        self,
+        shard: int,
+        until: int,
+        states: Mapping[int, Any],
+        outputs: Mapping[str, Any],
+        restarts: Any,
+    ) -> dict[str, Any]:
+        tasks = self.plan.outputs
+        return {
+            "format": FORMAT,
+            "shard": shard,
+            "shards": len(self.plan.router.keys),
+            "until": until,
+            "rules": self.rules,
+            "nodes": [{**self.nodes[number], "state": state} for number, state in states.items()],
+            "outputs": {
+                name: {**saved, "fingerprint": fingerprint(tasks[name].node)}
+                for name, saved in outputs.items()
+            },
+            "restarts": [list(each) for each in restarts],
+        }
+
+
+class Stored:
+    """What a shard had when it was last stored, as the present rules can use it."""
+
+    def __init__(self, labels: Labels, saved: Mapping[str, Any] | None = None) -> None:
+        self.labels, self.saved = labels, saved or {}
+        self.until: int = self.saved.get("until", NEVER)
+        self._by_meaning: dict[tuple[str, str], list[Any]] = {}
+        if not saved:
+            return
+        if saved["format"] > FORMAT:
+            raise RuleError(f"The state has format {saved['format']}: it needs a newer Liffey.")
+        if saved["shards"] != (shards := len(labels.plan.router.keys)):
+            raise RuleError(
+                f"The state has {saved['shards']} shards, and this run has {shards}. "
+                f"Resume with shards = {saved['shards']}."
+            )
+        for entry in saved["nodes"]:
+            self._by_meaning.setdefault((entry["fingerprint"], entry["kind"]), []).append(entry)
+
+    @property
+    def afresh(self) -> list[str]:
+        """The named rules that are new or changed."""
+        return affected(self.saved["rules"], self.labels.rules) if self.saved else []
+
+    def state(self, task: Task) -> Any:
+        """Return a task's state, or None if it starts afresh."""
+        label = self.labels.nodes[task.number]
+        alike = self._by_meaning.get((label["fingerprint"], label["kind"]))
+        if not alike:
+            return None
+        # A rule that was only renamed, or that has a twin, has the state of the same meaning.
+        entry = max(
+            alike,
+            key=lambda each: (
+                each["identity"] == label["identity"],
+                len({*each["columns"]} & {*label["columns"]}),
+            ),
+        )
+        logs = entry["state"]["logs"]
+        if task.node.role is Role.KNOWN:
+            by_input = dict(zip(entry["inputs"], logs, strict=True))
+            logs = [by_input.get(each, []) for each in label["inputs"]]
+        names = {meaning: name for name, meaning in label["meanings"].items()}
+        renamed = {old: names.get(meaning, old) for old, meaning in entry["meanings"].items()}
+        logs = [self._fitted(task, index, log, renamed) for index, log in enumerate(logs)]
+        return {**entry["state"], "logs": logs}
+
+    def _fitted(self, task: Task, index: int, log: Any, renamed: Mapping[str, str]) -> Any:
+        """Give stored events the columns that are wanted now: a new rule may read one more."""
+        node, wanted = task.node, task.keep
+        if not task.receives:
+            node, wanted = task.node.inputs[index], task.needs[index]
+        if not wanted:
+            return log
+        kinds = getattr(node, "kinds", {})
+        fitted = []
+        for low, rows in log:
+            rows = Rows({renamed.get(name, name): column for name, column in rows.columns.items()})
+            made = {*renamed.values(), *self.labels.nodes[task.number]["meanings"]}
+            there = {"entity": str, **dict.fromkeys(made, float), **kinds}
+            own = {name: there[name] for name in wanted if name in there}
+            kept = rows.keep([*wanted, "_sender"])
+            fitted.append([low, kept.assign(**with_columns(rows, own).columns)])
+        return fitted

@@ -1,0 +1,265 @@
+"""A digest of what a value means, the same in every process and folder.
+
+Data counts by its content. A user's function counts by its code, with the defaults, closure and
+globals that the code reads. An installed package's function counts by its name alone. Comments,
+docstrings, line numbers and folders do not count.
+
+An object with a `__fingerprint__()` method counts as what that returns.
+"""
+
+import dis
+import sys
+import sysconfig
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from enum import Enum
+from functools import cache, cached_property, partial
+from hashlib import blake2b
+from pathlib import PurePath
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from operators.columns.rows import Text
+from operators.graph.nodes import Node, Step
+
+_LIBRARY = {"operators", "spatial", "liffey"}
+_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_BOOKKEEPING = {"_abc_impl", "_field_defaults", "__annotations__", "__doc__", "__module__"}
+_METHODS = (FunctionType, staticmethod, classmethod, property, cached_property)
+
+
+def digest(*parts: object) -> str:
+    """Return a digest of plain values: text, numbers, bytes, and tuples and lists of them."""
+    return blake2b(repr(parts).encode(errors="backslashreplace"), digest_size=10).hexdigest()
+
+
+class Fingerprinter:
+    """`refer` gives what a node stands for, where a value holds one."""
+
+    def __init__(self, refer: Callable[[Node], str]) -> None:
+        self._refer = refer
+        self._open: list[int] = []
+        self._done: dict[int, tuple[object, str]] = {}
+        self._aliases: dict[str, str] = {}
+
+    def of(self, value: object, aliases: Mapping[str, str] | None = None) -> str:
+        """`aliases` say what some texts stand for, such as the generated name of a column."""
+        outer, self._aliases = self._aliases, dict(aliases or {})
+        try:
+            return digest(self._form(value))
+        finally:
+            self._aliases = outer
+
+    def _form(self, value: Any) -> object:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if isinstance(value, Enum):
+            return type(value).__name__, value.name, self._form(value.value)
+        if isinstance(value, str):
+            return self._aliases.get(value, str(value))
+        if value is None or isinstance(value, bool | bytes | complex):
+            return value
+        if isinstance(value, int | float):
+            return int(value) if value % 1 == 0 else float(value)
+        if isinstance(value, Node):
+            return "node", self._refer(value)
+        if id(value) in self._done:
+            return self._done[id(value)][1]
+        if id(value) in self._open:
+            return "again", len(self._open) - self._open.index(id(value))
+        self._open.append(id(value))
+        try:
+            found = digest(self._content(value))
+        finally:
+            self._open.pop()
+        if isinstance(value, np.ndarray | Text):
+            self._done[id(value)] = value, found
+        return found
+
+    def _content(self, value: Any) -> object:
+        if isinstance(value, type):
+            return self._class(value)
+        if hasattr(type(value), "__fingerprint__"):
+            return type(value).__name__, self._form(value.__fingerprint__())
+        match value:
+            case np.ndarray() if value.dtype.kind in "OUT":
+                items = value.tolist()
+                return self._form(items) if value.dtype.kind == "O" else items
+            case np.ndarray():
+                return value.dtype.str, value.shape, blake2b(value.tobytes()).digest()
+            case Text():
+                return value.tolist()
+            case list() | tuple():
+                return self._own_class(value), [self._form(item) for item in value]
+            case set() | frozenset():
+                return self._unordered(value)
+            case dict():
+                return self._own_class(value), self._unordered(value.items())
+            case PurePath():
+                return value.name
+            case ModuleType():
+                return value.__name__ if _installed(value.__name__) else "module"
+            case FunctionType():
+                return self._function(value)
+            case MethodType():
+                return self._form(value.__func__), self._form(value.__self__)
+            case partial():
+                return self._form((value.func, value.args, value.keywords))
+            case staticmethod() | classmethod():
+                return self._form(value.__func__)
+            case property():
+                return self._form(value.fget)
+            case cached_property():
+                return self._form(value.func)
+            case BuiltinFunctionType():
+                # As in `LIMITS.get`.
+                owner = value.__self__
+                held = isinstance(owner, dict | list | tuple | set | frozenset | str | np.ndarray)
+                return value.__name__, self._form(owner) if held else None
+        if callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
+            return self._form(value.__wrapped__)
+        return self._class(type(value)), self._form(_attributes(value))
+
+    def _unordered(self, items: Iterable[object]) -> list[str]:
+        return sorted(repr(self._form(item)) for item in items)
+
+    def _own_class(self, value: object) -> object:
+        return None if _installed(type(value).__module__) else self._form(type(value))
+
+    def _class(self, kind: type) -> object:
+        found: list[object] = [kind.__name__]
+        for base in kind.__mro__:
+            if not _installed(base.__module__):
+                members = {
+                    name: member
+                    for name, member in vars(base).items()
+                    if name not in _BOOKKEEPING and _written(name, member)
+                }
+                found.append(self._form(members))
+        return found
+
+    def _function(self, function: FunctionType) -> object:
+        closure = []
+        for cell in function.__closure__ or ():
+            with suppress(ValueError):
+                closure.append(cell.cell_contents)
+        home = function.__globals__
+        module = home.get("__name__", "")
+        # A package that has rules in it is the user's, even once it is installed.
+        if _installed(module, home.get("__file__")) and not _writes_rules(module, home):
+            return function.__name__, self._form(closure)
+        codes = list(_codes(function.__code__))
+        names = {name for code in codes for name in code.co_names}
+        wanted = _globals_read(codes) - {"__file__", "__name__"}
+        read = {name: home[name] for name in sorted(wanted & home.keys())}
+        # What it reads of a module of the user's, as in `limits.LATE`.
+        modules = [v for v in (*read.values(), *closure) if isinstance(v, ModuleType)]
+        through = []
+        for each in modules:
+            if not _installed(each.__name__):
+                held = [vars(each)[n] for n in sorted(names & vars(each).keys())]
+                modules += [v for v in held if isinstance(v, ModuleType) and v not in modules]
+                through += held
+        defaults = function.__defaults__, function.__kwdefaults__
+        return self._form(([_instructions(c) for c in codes], defaults, closure, read, through))
+
+
+def _written(name: str, member: object) -> bool:
+    """Say whether a class's author wrote this member, rather than a decorator or a metaclass."""
+    if isinstance(member, FunctionType):
+        return member.__code__.co_filename != "<string>" and not _installed(member.__module__)
+    return isinstance(member, _METHODS) or not name.startswith(("__", "model_"))
+
+
+def _attributes(value: Any) -> object:
+    kind = type(value)
+    if fields := getattr(kind, "__pydantic_fields__", None):
+        # What a model inherits from the library says how to run, and is checked as settings.
+        bases = [base for base in kind.__mro__ if base.__module__.startswith("liffey.")]
+        inherited = {name for base in bases for name in getattr(base, "__pydantic_fields__", ())}
+        own = {name: getattr(value, name) for name in fields if name not in inherited}
+        return {n: v for n, v in own.items() if not type(v).__module__.startswith("liffey.")}
+    ours = kind.__module__.partition(".")[0] in _LIBRARY
+    if hasattr(value, "__dict__") and (ours or not _installed(kind.__module__)):
+        found = {
+            name: item
+            for name, item in vars(value).items()
+            if not isinstance(getattr(kind, name, None), cached_property)
+        }
+        if ours and (isinstance(value, Step) or hasattr(value, "parts")):
+            # Private attributes are worked out from the others, and the rest are for messages.
+            skipped = _FOR_MESSAGES.get(kind.__name__, ())
+            return {n: v for n, v in found.items() if not n.startswith("_") and n not in skipped}
+        return found
+    try:
+        reduced = value.__reduce_ex__(4)
+    except Exception:
+        # A lock, a connection or an open file has no content to compare.
+        return None
+    if isinstance(reduced, str):
+        return reduced
+    return [list(part) if isinstance(part, Iterator) else part for part in reduced[1:5]]
+
+
+_FOR_MESSAGES = {
+    "PerEvent": ("rule", "parameters"),
+    "Member": ("definition",),
+    "ByValue": ("among",),
+    "Speculate": ("name",),
+}
+
+
+@cache
+def _installed(module: str | None, file: str | None = None) -> bool:
+    """Say whether a module is a library's. The flows' rules are not, wherever they are."""
+    package = (module or "").partition(".")[0]
+    if package in _LIBRARY or package in sys.builtin_module_names:
+        return True
+    file = file or getattr(sys.modules.get(module or ""), "__file__", None) or ""
+    return package != "flows" and file.startswith(_INSTALLED)
+
+
+def _writes_rules(module: str, home: Mapping[str, Any]) -> bool:
+    used = (
+        v.__name__ if isinstance(v, ModuleType) else getattr(v, "__module__", "")
+        for v in home.values()
+    )
+    packages = {str(name).partition(".")[0] for name in used}
+    return module.partition(".")[0] not in _LIBRARY and bool(packages & _LIBRARY)
+
+
+def _codes(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _codes(constant)
+
+
+def _globals_read(codes: Iterable[CodeType]) -> set[str]:
+    steps = (step for code in codes for step in _steps(code))
+    return {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
+
+
+@cache
+def _steps(code: CodeType) -> list[dis.Instruction]:
+    return [s for s in dis.get_instructions(code) if s.opname not in ("NOP", "EXTENDED_ARG")]
+
+
+def _instructions(code: CodeType) -> object:
+    """Return what code does, with constants by value, since a docstring shifts their numbers."""
+    steps = _steps(code)
+    offsets = np.array([step.offset for step in steps])
+    found: list[object] = [code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]]
+    for step in steps:
+        argument = step.arg
+        if step.opcode in dis.hasconst:
+            constant = code.co_consts[step.arg or 0]
+            argument = None if isinstance(constant, CodeType) else constant
+        elif step.opcode in dis.hasname:
+            argument = step.argval
+        elif step.opcode in dis.hasjrel:
+            argument = int(offsets.searchsorted(step.argval))
+        found += [step.opname, argument]
+    return found
