@@ -44,6 +44,8 @@ def fingerprint(node: Node) -> str:
 def derived(node: Node, original: Node, how: str = "") -> None:
     """Give a node that the engine made the fingerprint of the one that it stands in for."""
     _fingerprints[node] = digest(fingerprint(original), how) if how else fingerprint(original)
+    if original in _plugged_in:
+        _plugged_in.add(node)
 
 
 def _as_input(node: Node) -> str:
