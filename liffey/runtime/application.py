@@ -33,7 +33,8 @@ from liffey.runtime.workers.launch import flow_from_environment
 from liffey.sources import StreamSettings
 from liffey.storage.partial import fingerprint
 from operators.columns.rows import SECOND
-from operators.engine.dataflow import SHARDS, input_columns, step_ids
+from operators.engine.dataflow import SHARDS, input_columns
+from operators.graph.identity import check_names
 from operators.graph.nodes import Node, RuleError, unknown, walk
 from operators.rules.algebra import from_origin
 from operators.rules.events import Events
@@ -282,7 +283,7 @@ def _checked(rules: Sequence[Fluent | Events]) -> list[Fluent | Events]:
         fit = re.fullmatch(r"\w[\w =-]*", rule.name) and rule.name not in ("intervals", "rejected")
         if isinstance(rule, Events) and not fit:
             raise RuleError(f"{rule.name}: these events' file cannot have this name. Rename them.")
-    step_ids(walk(rules))
+    check_names(walk(rules))
     return list(named.values())
 
 

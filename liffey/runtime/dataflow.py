@@ -9,6 +9,7 @@ from bytewax.dataflow import Dataflow, Stream
 
 from liffey.clock.clock import Reading
 from liffey.results.shares import Outcome, Share
+from liffey.runtime import recovery
 from liffey.runtime.sink import FolderSink
 from liffey.runtime.source import ClockSource
 from liffey.sinks import attach_sink, refuse_clashes
@@ -27,14 +28,18 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
     """`sinks` are Bytewax sinks, besides the folder and those in the settings."""
     refuse_clashes(app.settings.sinks, app.files, app.out)
     sinks = [*app.settings.sinks, *sinks]
+    if app.workers is None:
+        recovery.upgrade_if_named(app)
     flow = Dataflow("liffey")
     readings = op.input("clock", flow, ClockSource(app))
     of_reading = partial(Share.of_reading, keep=app.settings.keep_input)
     of_answer = partial(Share.of_answer, app.contents, for_sinks=bool(sinks))
+    # The clock's source has already compared the rules, together with the settings.
+    answered = answers(app, readings, accept_changes=True)
     shares = op.merge(
         "shares",
         op.map("format input", readings, reporting("results")(of_reading)),
-        op.map("format answers", answers(app, readings), reporting("results")(of_answer)),
+        op.map("format answers", answered, reporting("results")(of_answer)),
     )
     together = op.key_on("together", shares, lambda share: FIRST_KEY)
     outcomes = op.stateful_batch("collect", together, lambda saved: _Collect(app.shards + 1))
@@ -46,7 +51,9 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
     return flow
 
 
-def answers(app: "Application", readings: Stream[Reading]) -> Stream[Answer]:
+def answers(
+    app: "Application", readings: Stream[Reading], accept_changes: bool = False
+) -> Stream[Answer]:
     """Run the rules. Each shard's answer to each tick stays on the shard's worker."""
     keyed = attach(
         op.map("batches", readings, lambda reading: reading.batch),
@@ -54,6 +61,7 @@ def answers(app: "Application", readings: Stream[Reading]) -> Stream[Answer]:
         revised=[*app.reported, *app.details],
         shards=app.shards,
         locations=app.locations,
+        accept_changes=accept_changes,
     )
     return op.key_rm("answers", keyed)
 

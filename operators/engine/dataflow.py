@@ -15,13 +15,12 @@ from operators.engine.publish import Answer
 from operators.engine.rounds import FirstRound, Publish, Round, send, split
 from operators.engine.stored import Labels, Stored
 from operators.engine.window import Batch
-from operators.graph.identity import check_names, manifest
+from operators.graph.identity import manifest
 from operators.graph.nodes import Node
 
 SHARDS = 8
 FIRST_STEP, STATE_STEP = "rules", "publish"
 """Bytewax finds the stored state by these names."""
-step_ids = check_names
 
 
 def attach(

@@ -136,12 +136,14 @@ def clip(rows: Rows, after: int, upto: int) -> Rows:
     return rows.assign(time=np.where(rows.end > upto, OPEN, rows.end))
 
 
-def with_columns(rows: Rows, kinds: Mapping[str, type]) -> Rows:
-    """Return stored rows with just these columns. One that was not stored is missing."""
+def with_columns(rows: Rows, like: Rows) -> Rows:
+    """Return stored rows with the columns of others. One that was not stored is missing."""
     columns = {}
-    for name, kind in kinds.items():
+    for name, model in like.columns.items():
         column = rows.columns.get(name)
-        if column is None or isinstance(column, Text) != (kind is str):
-            column = Text.repeat("", len(rows)) if kind is str else np.full(len(rows), np.nan)
+        if isinstance(model, Text):
+            column = column if isinstance(column, Text) else Text.repeat("", len(rows))
+        elif column is None or isinstance(column, Text):
+            column = np.full(len(rows), np.nan if model.dtype.kind == "f" else 0, model.dtype)
         columns[name] = column
     return type(rows)(columns)

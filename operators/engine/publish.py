@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from operators.columns.ordering import pack
-from operators.columns.rows import NEVER, OPEN, Rows, Spans, Text
+from operators.columns.rows import NEVER, OPEN, Rows, Spans
 from operators.engine.patch import Log, Patch, with_columns
 from operators.engine.window import Tick
 
@@ -86,8 +86,7 @@ def _upto(rows: Rows, time: int, like: Rows) -> Rows:
         return like.slice(0, 0)
     if isinstance(rows, Spans):
         rows = rows.assign(time=np.minimum(rows.end, time)).filter(rows.start < time)
-    kinds = {name: str if isinstance(c, Text) else float for name, c in like.columns.items()}
-    return with_columns(rows.filter(rows.time <= time), kinds)
+    return with_columns(rows.filter(rows.time <= time), like)
 
 
 def difference(old: Sequence[Any], new: Any) -> Spans:

@@ -102,15 +102,16 @@ class Round(TickLogic):
         patches = work.patches
         for task in self.tasks:
             with reporting(task.node.rule):
-                if work.stored:
-                    self.parts[task.number] = _build(task, work.stored)
-                part = self.parts[task.number]
                 if task.receives:
-                    patches[task.number] = part.receive(
-                        [parcel.patches[task.number] for parcel in parcels], work.shard
-                    )
+                    inputs = [parcel.patches[task.number] for parcel in parcels]
                 else:
-                    patches[task.number] = part.on_tick(patches)
+                    inputs = [patches[number] for number in task.inputs]
+                if work.stored:
+                    self.parts[task.number] = _build(task, work.stored, inputs)
+                part = self.parts[task.number]
+                patches[task.number] = (
+                    part.receive(inputs, work.shard) if task.receives else part.on_tick(patches)
+                )
             if not isinstance(part, _Mapped):
                 work.states[task.number] = part.save()
             for number in self.plan.spent[task]:
@@ -171,10 +172,13 @@ class _Mapped:
         return replace(patch, node=task.number, rows=rows.keep(task.keep) if task.keep else rows)
 
 
-def _build(task: Task, stored: Stored) -> Any:
+def _build(task: Task, stored: Stored, inputs: Sequence[Patch]) -> Any:
     if kind(task) is None:
         return _Mapped(task)
-    saved, node = stored.state(task), task.node
+    given = [inputs[0].rows]
+    if not task.receives:
+        given = [p.rows.keep(n) if n else p.rows for p, n in zip(inputs, task.needs, strict=True)]
+    saved, node = stored.state(task, given), task.node
     if isinstance(node.step, Kernel):
         saved = saved or {
             "checkpoint": [NEVER, {}, Spans.empty()],

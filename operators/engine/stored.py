@@ -10,7 +10,7 @@ outputs   for each output: its fingerprint, and the rows that are not yet final
 restarts  when rules were changed, and which
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -101,8 +101,11 @@ class Stored:
         """The named rules that are new or changed."""
         return affected(self.saved["rules"], self.labels.rules) if self.saved else []
 
-    def state(self, task: Task) -> Any:
-        """Return a task's state, or None if it starts afresh."""
+    def state(self, task: Task, inputs: Sequence[Rows]) -> Any:
+        """Return a task's state, or None if it starts afresh.
+
+        Stored rows get the columns that its `inputs` now have: a new rule may read one more.
+        """
         label = self.labels.nodes[task.number]
         alike = self._by_meaning.get((label["fingerprint"], label["kind"]))
         if not alike:
@@ -121,23 +124,13 @@ class Stored:
             logs = [by_input.get(each, []) for each in label["inputs"]]
         names = {meaning: name for name, meaning in label["meanings"].items()}
         renamed = {old: names.get(meaning, old) for old, meaning in entry["meanings"].items()}
-        logs = [self._fitted(task, index, log, renamed) for index, log in enumerate(logs)]
-        return {**entry["state"], "logs": logs}
+        fitted = [
+            [[low, _fitted(rows, like, renamed)] for low, rows in log]
+            for log, like in zip(logs, inputs, strict=True)
+        ]
+        return {**entry["state"], "logs": fitted}
 
-    def _fitted(self, task: Task, index: int, log: Any, renamed: Mapping[str, str]) -> Any:
-        """Give stored events the columns that are wanted now: a new rule may read one more."""
-        node, wanted = task.node, task.keep
-        if not task.receives:
-            node, wanted = task.node.inputs[index], task.needs[index]
-        if not wanted:
-            return log
-        kinds = getattr(node, "kinds", {})
-        fitted = []
-        for low, rows in log:
-            rows = Rows({renamed.get(name, name): column for name, column in rows.columns.items()})
-            made = {*renamed.values(), *self.labels.nodes[task.number]["meanings"]}
-            there = {"entity": str, **dict.fromkeys(made, float), **kinds}
-            own = {name: there[name] for name in wanted if name in there}
-            kept = rows.keep([*wanted, "_sender"])
-            fitted.append([low, kept.assign(**with_columns(rows, own).columns)])
-        return fitted
+
+def _fitted(rows: Rows, like: Rows, renamed: Mapping[str, str]) -> Rows:
+    rows = type(rows)({renamed.get(name, name): column for name, column in rows.columns.items()})
+    return with_columns(rows, like).assign(**rows.keep(["_sender"]).columns)

@@ -11,7 +11,8 @@ from flows.dublin.rules.streams import Streams
 from liffey.errors import UserError
 from liffey.services import plugins
 from operators import Fluent, RuleError, all_of, holds_after, union_all
-from operators.graph.nodes import unknown, walk
+from operators.graph.identity import plug_in
+from operators.graph.nodes import Node, unknown, walk
 from operators.rules.algebra import from_origin
 from operators.rules.events import Input
 
@@ -34,6 +35,11 @@ class Dublin:
     @cached_property
     def _fluents(self) -> dict[str, Fluent]:
         return {fluent.name.removesuffix(_UNFILTERED): fluent for fluent in self._make()}
+
+    def offered(self) -> list[Node]:
+        """Return the rules that the function has been given."""
+        events = [self.buses, self.readings, self.buses_by_sensor, self.buses_by_place]
+        return [*events, *vars(self).get("_fluents", {}).values()]
 
     def __getitem__(self, name: str) -> Fluent:
         if name not in self._fluents:
@@ -111,4 +117,5 @@ def _call(name: str, dublin: Dublin, city: City) -> list[Fluent]:
     for step in (node.step for node in walk(fluents)):
         if isinstance(step, Input) and step.stream not in ("buses", "readings"):
             raise UserError(f"{name}: a city has no {step.stream}. Use its buses and readings.")
+    plug_in(fluents, dublin.offered())
     return list(fluents)

@@ -115,5 +115,3 @@ def has_results(out: Path, app: "Application") -> bool:
         alike = all(theirs.get(key) == value for key, value in given.items())
         return alike and summary["inputs"] == app.record["inputs"]
     return False
-
-

@@ -45,7 +45,9 @@ class Store:
     @property
     def whole(self) -> bool:
         """Whether every partition is here. A cluster may keep them on several machines."""
-        return all(count == len(self.partitions) for _, (count,) in self._all("part_count", "parts"))
+        return all(
+            count == len(self.partitions) for _, (count,) in self._all("part_count", "parts")
+        )
 
     def snapshots(self) -> dict[str, dict[str, Snapshot]]:
         """Return those that a run would resume from, by step and key."""

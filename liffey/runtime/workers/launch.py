@@ -75,7 +75,7 @@ def launch(app: "Application", out: Path, state: Path | None, peers: Peers, bega
         stack.enter_context(without_panics())
         try:
             if state:
-                recovery.open_state(state, app.basis)
+                recovery.open_state(state, app)
             peers.start(end_all)
             with muted:
                 execute(flow, app, state, addresses, 0)
