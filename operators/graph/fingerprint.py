@@ -35,48 +35,38 @@ def digest(*parts: object) -> str:
     return blake2b(repr(parts).encode(errors="backslashreplace"), digest_size=10).hexdigest()
 
 
-class Fingerprinter:
-    """`refer` gives what a node stands for, where a value holds one."""
+def fingerprint_of(
+    value: object, refer: Callable[[Node], str], aliases: Mapping[str, str] | None = None
+) -> str:
+    """`refer` says what a node stands for, and `aliases` what some generated names do."""
+    return digest(_Reader(refer, aliases or {})._form(value))
 
-    def __init__(self, refer: Callable[[Node], str]) -> None:
-        self._refer = refer
-        self._open: list[int] = []
+
+class _Reader:
+    def __init__(self, refer: Callable[[Node], str], aliases: Mapping[str, str]) -> None:
+        self._refer, self._aliases = refer, aliases
         self._done: dict[int, tuple[object, str]] = {}
-        self._aliases: dict[str, str] = {}
-
-    def of(self, value: object, aliases: Mapping[str, str] | None = None) -> str:
-        """`aliases` say what some texts stand for, such as the generated name of a column."""
-        outer, self._aliases = self._aliases, dict(aliases or {})
-        try:
-            return digest(self._form(value))
-        finally:
-            self._aliases = outer
 
     def _form(self, value: Any) -> object:
+        if type(value) is str:
+            return self._aliases.get(value, value)
         if isinstance(value, np.generic):
             value = value.item()
         if isinstance(value, Enum):
             return type(value).__name__, value.name, self._form(value.value)
         if isinstance(value, str):
-            return self._aliases.get(value, str(value))
+            return str(value)
         if value is None or isinstance(value, bool | bytes | complex):
             return value
         if isinstance(value, int | float):
             return int(value) if value % 1 == 0 else float(value)
         if isinstance(value, Node):
             return "node", self._refer(value)
-        if id(value) in self._done:
-            return self._done[id(value)][1]
-        if id(value) in self._open:
-            return "again", len(self._open) - self._open.index(id(value))
-        self._open.append(id(value))
-        try:
-            found = digest(self._content(value))
-        finally:
-            self._open.pop()
-        if isinstance(value, np.ndarray | Text):
-            self._done[id(value)] = value, found
-        return found
+        if id(value) not in self._done:
+            # The value is held so that its id is not used again. It may contain itself.
+            self._done[id(value)] = value, "itself"
+            self._done[id(value)] = value, digest(self._content(value))
+        return self._done[id(value)][1]
 
     def _content(self, value: Any) -> object:
         if isinstance(value, type):

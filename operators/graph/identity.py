@@ -5,11 +5,11 @@ its role, and the start of its fingerprint. Neither depends on which other rules
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet
 
-from operators.graph.fingerprint import Fingerprinter, digest
+from operators.graph.fingerprint import digest, fingerprint_of
 from operators.graph.nodes import Exchange, Map, Node, RuleError, Source, walk
 from operators.graph.roles import Role
 
@@ -18,6 +18,7 @@ Manifest = dict[str, dict[str, Any]]
 without the named rules that it reads, and whether it is `built_in`."""
 
 _fingerprints: WeakKeyDictionary[Node, str] = WeakKeyDictionary()
+_steps: WeakKeyDictionary[Node, tuple[str, list[Node]]] = WeakKeyDictionary()
 _plugged_in: WeakSet[Node] = WeakSet()
 
 
@@ -55,7 +56,8 @@ def _as_input(node: Node) -> str:
     return fingerprint(node)
 
 
-def _meaning(node: Node, refer: Any) -> str:
+def _meaning(node: Node, refer: Callable[[Node], str]) -> str:
+    """Return a digest of a node in which `refer` stands for each node that it reads."""
     step, inputs = node.step, node.inputs
     if isinstance(step, Source):
         # One more declared column changes nothing for the rules that do not read it.
@@ -63,10 +65,29 @@ def _meaning(node: Node, refer: Any) -> str:
     if node.role is Role.KNOWN:
         # It hears of entities wherever any rule does, so its events grow with the other rules.
         inputs = tuple(each for each in inputs if not _is_events(each))
-    hasher = Fingerprinter(lambda each: refer(each) if each in node.inputs else each.rule)
-    aliases = {name: digest(refer(each), of) for name, each, of in holdings(node)}
-    own = "exchange" if isinstance(step, Exchange) else hasher.of(step, aliases)
-    return digest(own, node.key, [refer(each) for each in inputs])
+    if node not in _steps:
+        _steps[node] = _constants(node)
+    own, mentioned = _steps[node]
+    return digest(own, node.key, [refer(each) for each in (*inputs, *mentioned)])
+
+
+def _constants(node: Node) -> tuple[str, list[Node]]:
+    """Return a digest of a step, and the fluents whose columns it reads, which it has by number."""
+    if isinstance(node.step, Exchange):
+        return "exchange", []
+    own = {each.name for each in _held(node)} | node.step.reads
+    read = {name: (fluent, of) for name, fluent, of in holdings(node) if name in own}
+    aliases = {name: f"holds {n} {of}" for n, (name, (_, of)) in enumerate(read.items())}
+
+    def place(each: Node) -> str:
+        return str(node.inputs.index(each)) if each in node.inputs else ""
+
+    return fingerprint_of(node.step, place, aliases), [fluent for fluent, _ in read.values()]
+
+
+def _held(node: Node) -> list[Any]:
+    found = [getattr(node.step, "holding", None), *getattr(node.step, "holdings", {}).values()]
+    return [each for each in found if hasattr(each, "node")]
 
 
 def holdings(node: Node) -> Iterator[tuple[str, Node, tuple[str, ...]]]:
@@ -75,8 +96,7 @@ def holdings(node: Node) -> Iterator[tuple[str, Node, tuple[str, ...]]]:
     Their names may be numbered, so they count as the fluent and the entity that they are about.
     """
     while True:
-        found = [getattr(node.step, "holding", None), *getattr(node.step, "holdings", {}).values()]
-        yield from ((each.name, each.node, each.of) for each in found if hasattr(each, "node"))
+        yield from ((each.name, each.node, each.of) for each in _held(node))
         events = [each for each in node.inputs if _is_events(each)]
         for each in events[1:]:
             yield from holdings(each)
