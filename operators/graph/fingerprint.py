@@ -8,6 +8,7 @@ An object with a `__fingerprint__()` method counts as what that returns.
 """
 
 import dis
+import inspect
 import sys
 import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -15,7 +16,9 @@ from contextlib import suppress
 from enum import Enum
 from functools import cache, cached_property, partial
 from hashlib import blake2b
+from itertools import islice, takewhile
 from pathlib import PurePath
+from random import Random
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -27,6 +30,8 @@ from operators.graph.nodes import Node, Step
 _LIBRARY = {"operators", "spatial", "liffey"}
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _BOOKKEEPING = {"_abc_impl", "_field_defaults", "__annotations__", "__doc__", "__module__"}
+_ATTRIBUTE = ("LOAD_ATTR", "LOAD_METHOD")
+_ABSENT = object()
 _METHODS = (FunctionType, staticmethod, classmethod, property, cached_property)
 
 
@@ -45,7 +50,7 @@ def fingerprint_of(
 class _Reader:
     def __init__(self, refer: Callable[[Node], str], aliases: Mapping[str, str]) -> None:
         self._refer, self._aliases = refer, aliases
-        self._done: dict[int, tuple[object, str]] = {}
+        self._done: dict[object, tuple[object, str]] = {}
 
     def _form(self, value: Any) -> object:
         if type(value) is str:
@@ -62,11 +67,12 @@ class _Reader:
             return int(value) if value % 1 == 0 else float(value)
         if isinstance(value, Node):
             return "node", self._refer(value)
-        if id(value) not in self._done:
+        key = (id(value.__func__), id(value.__self__)) if type(value) is MethodType else id(value)
+        if key not in self._done:
             # The value is held so that its id is not used again. It may contain itself.
-            self._done[id(value)] = value, "itself"
-            self._done[id(value)] = value, digest(self._content(value))
-        return self._done[id(value)][1]
+            self._done[key] = value, "itself"
+            self._done[key] = value, digest(self._content(value))
+        return self._done[key][1]
 
     def _content(self, value: Any) -> object:
         if isinstance(value, type):
@@ -94,7 +100,7 @@ class _Reader:
             case FunctionType():
                 return self._function(value)
             case MethodType():
-                return self._form(value.__func__), self._form(value.__self__)
+                return self._function(value.__func__, value.__self__)
             case partial():
                 return self._form((value.func, value.args, value.keywords))
             case staticmethod() | classmethod():
@@ -106,8 +112,9 @@ class _Reader:
             case BuiltinFunctionType():
                 # As in `LIMITS.get`.
                 owner = value.__self__
-                held = isinstance(owner, dict | list | tuple | set | frozenset | str | np.ndarray)
-                return value.__name__, self._form(owner) if held else None
+                return value.__name__, None if isinstance(owner, Random) else self._form(owner)
+        if type(value).__module__.startswith("polars.") and hasattr(value, "to_init_repr"):
+            return self._form(value.to_list() if hasattr(value, "to_list") else value.to_dict())
         if callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
             return self._form(value.__wrapped__)
         return self._class(type(value)), self._form(_attributes(value))
@@ -130,30 +137,52 @@ class _Reader:
                 found.append(self._form(members))
         return found
 
-    def _function(self, function: FunctionType) -> object:
-        closure = []
-        for cell in function.__closure__ or ():
+    def _function(self, function: Any, owner: object = None) -> object:
+        """`owner` is the `self` of a method."""
+        if not isinstance(function, FunctionType):
+            return self._form((function, owner))
+        code, home, given = function.__code__, function.__globals__, {}
+        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):
-                closure.append(cell.cell_contents)
-        home = function.__globals__
+                given[name] = cell.cell_contents
         module = home.get("__name__", "")
         # A package that has rules in it is the user's, even once it is installed.
         if _installed(module, home.get("__file__")) and not _writes_rules(module, home):
-            return function.__name__, self._form(closure)
-        codes = list(_codes(function.__code__))
-        names = {name for code in codes for name in code.co_names}
-        wanted = _globals_read(codes) - {"__file__", "__name__"}
-        read = {name: home[name] for name in sorted(wanted & home.keys())}
-        # What it reads of a module of the user's, as in `limits.LATE`.
-        modules = [v for v in (*read.values(), *closure) if isinstance(v, ModuleType)]
-        through = []
-        for each in modules:
-            if not _installed(each.__name__):
-                held = [vars(each)[n] for n in sorted(names & vars(each).keys())]
-                modules += [v for v in held if isinstance(v, ModuleType) and v not in modules]
-                through += held
+            return function.__name__, self._form([*given.values(), owner])
+        if owner is not None:
+            given[code.co_varnames[0] if code.co_argcount else ""] = owner
+        codes, read = list(_codes(code)), {}
+        for is_global, (name, *attributes) in _paths(codes):
+            scope = home if is_global else given
+            if name in scope and name not in ("__file__", "__name__"):
+                read[name, *attributes] = _followed(scope[name], attributes)
         defaults = function.__defaults__, function.__kwdefaults__
-        return self._form(([_instructions(c) for c in codes], defaults, closure, read, through))
+        return [_instructions(each) for each in codes], self._form((defaults, read))
+
+
+def _paths(codes: Iterable[CodeType]) -> Iterator[tuple[bool, list[str]]]:
+    """Yield each variable that code reads, as in `limits.late`, and whether it is a global."""
+    for code in codes:
+        steps = _steps(code)
+        for index, step in enumerate(steps):
+            is_global = step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
+            if is_global or step.opname.startswith(("LOAD_DEREF", "LOAD_FAST")):
+                after = takewhile(lambda s: s.opname in _ATTRIBUTE, islice(steps, index + 1, None))
+                yield is_global, [step.argval, *(each.argval for each in after)]
+
+
+def _followed(value: Any, attributes: Iterable[str]) -> object:
+    """Return the part of a user's module or object that is read, so that the rest may change."""
+    for name in attributes:
+        home = value if isinstance(value, type) else type(value)
+        if _installed(value.__name__ if isinstance(value, ModuleType) else home.__module__):
+            break
+        found = inspect.getattr_static(value, name, _ABSENT)
+        if isinstance(found, property | cached_property):
+            return MethodType(getattr(found, "fget", None) or found.func, value)  # type: ignore[union-attr]
+        if found is _ABSENT or (value := getattr(value, name, _ABSENT)) is _ABSENT:
+            break
+    return value
 
 
 def _written(name: str, member: object) -> bool:
@@ -173,16 +202,16 @@ def _attributes(value: Any) -> object:
         return {n: v for n, v in own.items() if not type(v).__module__.startswith("liffey.")}
     ours = kind.__module__.partition(".")[0] in _LIBRARY
     if hasattr(value, "__dict__") and (ours or not _installed(kind.__module__)):
-        found = {
+        skipped = _LEFT_OUT.get(kind.__name__, ()) if ours else ()
+        # The private attributes of our steps and terms are worked out from the others.
+        public = ours and (isinstance(value, Step) or hasattr(value, "parts"))
+        return {
             name: item
             for name, item in vars(value).items()
             if not isinstance(getattr(kind, name, None), cached_property)
+            and name not in skipped
+            and not (public and name.startswith("_"))
         }
-        if ours and (isinstance(value, Step) or hasattr(value, "parts")):
-            # Private attributes are worked out from the others, and the rest are for messages.
-            skipped = _FOR_MESSAGES.get(kind.__name__, ())
-            return {n: v for n, v in found.items() if not n.startswith("_") and n not in skipped}
-        return found
     try:
         reduced = value.__reduce_ex__(4)
     except Exception:
@@ -193,12 +222,16 @@ def _attributes(value: Any) -> object:
     return [list(part) if isinstance(part, Iterator) else part for part in reduced[1:5]]
 
 
-_FOR_MESSAGES = {
+_LEFT_OUT = {
     "PerEvent": ("rule", "parameters"),
     "Member": ("definition",),
     "ByValue": ("among",),
     "Speculate": ("name",),
+    "Sites": ("_candidates", "_narrowing", "_rim", "_limit"),
+    "Points": ("low", "high"),
+    "Shapes": ("low", "high"),
 }
+"""The attributes of our classes that are only for messages, or for speed."""
 
 
 @cache
@@ -225,11 +258,6 @@ def _codes(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _codes(constant)
-
-
-def _globals_read(codes: Iterable[CodeType]) -> set[str]:
-    steps = (step for code in codes for step in _steps(code))
-    return {step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
 
 
 @cache

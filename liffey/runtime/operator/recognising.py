@@ -44,12 +44,15 @@ class Recognised:
 
 
 @operator
-def recognise_stream(step_id: str, rules: Any, **streams: Stream[Any]) -> Recognised:
+def recognise_stream(
+    step_id: str, rules: Any, accept_changes: bool = False, **streams: Stream[Any]
+) -> Recognised:
     """Run rules on streams of rows. Each row is a dict with a `time`.
 
     `rules` is a list of fluents and events. To change a setting, give an `Application` of them,
     such as `Application(rules, window=1200)`. Each stream is given by the name that the rules
-    have for it.
+    have for it. Stored state of rules that have since changed is refused, unless `accept_changes`
+    lets those rules start afresh.
     """
     if not isinstance(rules, Application):
         rules = Application([rules] if isinstance(rules, Fluent | Events) else rules)
@@ -66,7 +69,7 @@ def recognise_stream(step_id: str, rules: Any, **streams: Stream[Any]) -> Recogn
     ticks = op.stateful_batch("clock", op.merge("rows", *named), partial(ClockLogic, app, ordered))
     given = op.key_rm("given", ticks)
     readings = op.filter("readings", given, lambda item: isinstance(item, Reading))
-    found = answers(app, readings)
+    found = answers(app, readings, accept_changes)
     return Recognised(
         op.flat_map("intervals", found, partial(_intervals, app)),
         op.flat_map("updates", found, partial(_updates, app)),

@@ -29,7 +29,7 @@ def upgrade(folder: Path, app: "Application") -> None:
     with opened(folder) as store:
         snapshots = store.snapshots()
         clock = snapshots.get(_FLOW + "clock", {}).get("clock")
-        saved = clock and thaw(clock.read())
+        saved: Any = clock and thaw(clock.read())
         if not (clock and saved["basis"] and saved["basis"]["format"] == 1):
             return
         what, now = f"The state in {folder}", app.basis

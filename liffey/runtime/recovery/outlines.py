@@ -98,7 +98,7 @@ def match(
     for task in plan.tasks:
         if not built_in or is_plugged_in(task.node) or theirs.intersection(task.inputs):
             theirs.add(task.number)
-    found = {}
+    found: dict[int, str] = {}
     for (name, stateful), tasks in groups(plan).items():
         steps = stored.get((name, stateful), [])
         orders = [
