@@ -13,6 +13,9 @@ from liffey import namesakes as _namesakes
 _HOMES = {
     "Application": "liffey.runtime.application",
     "UserError": "liffey.errors",
+    "close": "spatial",
+    "distance": "spatial",
+    "inside": "spatial",
     "read": "liffey.results.reading",
     "recognise_stream": "liffey.runtime.operator",
 }
@@ -23,6 +26,9 @@ if TYPE_CHECKING:
     from liffey.runtime.application import Application as Application
     from liffey.runtime.operator import recognise_stream as recognise_stream
     from operators.public import *  # noqa: F403
+    from spatial import close as close
+    from spatial import distance as distance
+    from spatial import inside as inside
 else:
 
     def __getattr__(name: str) -> object:

@@ -11,7 +11,16 @@ import numpy as np
 
 from operators.columns.rows import SEPARATOR, Rows, Spans, Text
 from operators.fluents import Inertia, inertia
-from operators.graph.nodes import Exchange, Key, Map, Node, RuleError, Undefined, as_key
+from operators.graph.nodes import (
+    Duration,
+    Exchange,
+    Key,
+    Map,
+    Node,
+    RuleError,
+    Undefined,
+    as_key,
+)
 from operators.graph.roles import Role
 from operators.kernels.stepping import Guard
 from operators.rules.algebra import HoldsFor, Presumed
@@ -41,13 +50,13 @@ def declare(name: str, per: str | Sequence[str], initially: str | None = None) -
     return Presumed(name, key, Declared(Role.AS_SET.of(name), key), {initially: ~changed})
 
 
-def define(fluent: Fluent, *rules: Rule | Deadline, deadline: float | None = None) -> None:
+def define(fluent: Fluent, *rules: Rule | Deadline, deadline: Duration | None = None) -> None:
     """Give a declared fluent its rules, which are as for `inertia`."""
     declared = _parts(fluent)
     if not all(isinstance(part, Declared) and part.definition is None for part in declared):
         raise RuleError(f"{fluent.name}: only a fluent from `declare` is defined, and only once.")
     initially = next(iter(fluent.presumed)) if isinstance(fluent, Presumed) else None
-    made = inertia(fluent.name, *rules, per=fluent.key, deadline=deadline, initially=initially)
+    made = inertia(fluent.label, *rules, per=fluent.key, deadline=deadline, initially=initially)
     fluent.values = made.values
     for view in declared[0].views():
         if isinstance(view.step, Select):

@@ -7,12 +7,14 @@ import numpy as np
 
 from operators.columns.rows import Rows, Text, micros
 from operators.graph.nodes import (
+    Duration,
     Kernel,
     Key,
     RuleError,
     State,
     Stretch,
     as_key,
+    in_seconds,
     length,
     same_key,
     unknown,
@@ -28,15 +30,17 @@ from operators.rules.expressions import Literal, as_expr
 from operators.rules.fluent_node import TRUE, Fluent, holds_at
 from operators.rules.joins import for_each
 from operators.rules.stepwise import Timed
+from operators.rules.unnamed import nameable
 
 __all__ = ["holds_at", "holds_for", "inertia", "initiated_at", "terminated_at"]
 
 
+@nameable
 def inertia(
     name: str,
     *rules: Rule | Deadline,
     per: str | Sequence[str] | None = None,
-    deadline: float | None = None,
+    deadline: Duration | None = None,
     initially: str | None = None,
 ) -> Fluent:
     """A fluent that keeps its value until a rule changes it.
@@ -46,8 +50,6 @@ def inertia(
     value so many seconds after its latest initiation. Every entity has the value `initially`
     until a rule changes it.
     """
-    if not isinstance(name, str):
-        raise RuleError("inertia takes the fluent's name first, and then its rules.")
     for rule in rules:
         if isinstance(rule, list | tuple):
             raise RuleError(f"{name}: give its rules one by one, or put * before their list.")
@@ -55,14 +57,14 @@ def inertia(
             raise RuleError(f"{name}: {rule!r} is not an initiated_at, terminated_at or expires.")
     effects = [rule for rule in rules if isinstance(rule, Rule)]
     deadlines = [rule for rule in rules if isinstance(rule, Deadline)]
-    deadlines += [] if deadline is None else [Deadline(deadline)]
+    deadlines += [] if deadline is None else [Deadline(in_seconds(deadline))]
     if initially is None and not any(rule.initiates for rule in effects):
         raise RuleError(f"{name}: nothing initiates it. Give it an initiated_at rule.")
     if initially is not None and not (isinstance(initially, str) and initially):
         raise RuleError(f"{name}: a value is text, such as 'true', not {initially!r}.")
     key = same_key(name, [rule.events for rule in effects]) if per is None else as_key(per)
-    values = _values(name, effects, deadlines, initially)
-    effects = _seen(name, key, _spread(name, key, effects))
+    values = values_of(name, effects, deadlines, initially)
+    effects = brought_to(name, key, effects)
     if initially is None:
         return _fluent(name, key, values, effects, deadlines)
     explicit = _fluent(Role.AS_SET.of(name), key, values, effects, deadlines)
@@ -99,8 +101,9 @@ def _spread(name: str, key: Key, rules: Sequence[Rule]) -> list[Rule]:
     return [replace(rule, events=spread.get(rule.events, rule.events)) for rule in rules]
 
 
-def _seen(name: str, key: Key, rules: Sequence[Rule]) -> list[Rule]:
+def brought_to(name: str, key: Key, rules: Sequence[Rule]) -> list[Rule]:
     """Bring each rule's events to the entity, with the fluents that the rule looks at."""
+    rules = _spread(name, key, rules)
     seen: dict[Events, Events] = {}
     for events in dict.fromkeys(rule.events for rule in rules):
         own = [rule for rule in rules if rule.events is events]
@@ -123,7 +126,7 @@ def _changes(rules: Sequence[Rule], initial: str) -> list[Rule]:
     return changes
 
 
-def _values(
+def values_of(
     name: str, rules: Sequence[Rule], deadlines: Sequence[Deadline], initially: str | None
 ) -> list[str] | None:
     """Return the values that the fluent can have, unless the data gives them."""

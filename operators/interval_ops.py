@@ -7,7 +7,16 @@ import numpy as np
 
 from operators.columns.ordering import pack
 from operators.columns.rows import Rows, Spans, Text
-from operators.graph.nodes import Kernel, RuleError, State, Stretch, length, same_key, unknown
+from operators.graph.nodes import (
+    Duration,
+    Kernel,
+    RuleError,
+    State,
+    Stretch,
+    length,
+    same_key,
+    unknown,
+)
 from operators.graph.roles import Role
 from operators.kernels import spans
 from operators.kernels.allen import MODES, RELATIONS, Mode, Relation, combined, related
@@ -16,28 +25,34 @@ from operators.rules.algebra import holds_for
 from operators.rules.expressions import Testable, all_of, any_of
 from operators.rules.fluent_node import Fluent, expect_fluents
 from operators.rules.joins import join
+from operators.rules.unnamed import nameable
 
 
+@nameable
 def union_all(name: str, fluents: Sequence[Testable]) -> Fluent:
     """While any of the fluents holds."""
     return holds_for(name, any_of(fluents))
 
 
+@nameable
 def intersect_all(name: str, fluents: Sequence[Testable]) -> Fluent:
     """While all of the fluents hold."""
     return holds_for(name, all_of(fluents))
 
 
+@nameable
 def relative_complement_all(name: str, fluent: Testable, others: Sequence[Testable]) -> Fluent:
     """While `fluent` holds and none of the others does."""
     return holds_for(name, all_of([fluent, ~any_of(others)]))
 
 
+@nameable
 def complement_all(name: str, fluents: Sequence[Testable]) -> Fluent:
     """While none of the fluents holds, which includes the time before any has."""
     return holds_for(name, ~any_of(fluents))
 
 
+@nameable
 def restrict(name: str, fluent: Fluent, to: Testable) -> Fluent:
     """The fluent, with its own values, but only while a condition is true."""
     expect_fluents(name, fluent)
@@ -47,15 +62,16 @@ def restrict(name: str, fluent: Fluent, to: Testable) -> Fluent:
     return Fluent(name, same_key(name, [fluent, mask]), None, Restrict(), [fluent, mask])
 
 
+@nameable
 def allen(
     name: str,
     relation: Relation,
     source: Testable,
     target: Testable,
     mode: Mode,
-    within: float,
+    within: Duration,
     *,
-    tick: float = 0,
+    tick: Duration = 0,
 ) -> Fluent:
     """The intervals of `source` that have one of Allen's relations to some of `target`.
 

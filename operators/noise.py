@@ -7,6 +7,7 @@ import numpy as np
 
 from operators.columns.rows import Array, Text
 from operators.fluents import inertia
+from operators.graph.roles import Part
 from operators.interval_ops import restrict
 from operators.rules.algebra import holds_for
 from operators.rules.effects import initiated_at, terminated_at
@@ -22,6 +23,7 @@ from operators.rules.expressions import (
     when,
 )
 from operators.rules.fluent_node import Fluent
+from operators.rules.unnamed import nameable, unnamed
 from operators.worlds.weighing import Persistence, likeliest
 
 __all__ = [
@@ -54,16 +56,19 @@ class Opinion:
         return self.speaks.as_condition() & ~self.says.as_condition()
 
 
+@nameable
 def disagreement(name: str, one: Opinion, other: Opinion) -> Fluent:
     """While both sides speak, and differ."""
     return holds_for(name, one.yes & other.no | one.no & other.yes)
 
 
+@nameable
 def discard(name: str, fluent: Fluent, during: Testable) -> Fluent:
     """The fluent, less the times when the noise holds."""
     return restrict(name, fluent, ~as_condition(during))
 
 
+@nameable
 def prefer(name: str, first: Opinion, second: Opinion) -> Fluent:
     """What the first side says, and what the second says while the first is silent."""
     return holds_for(name, first.yes | second.yes & ~first.speaks.as_condition())
@@ -90,6 +95,7 @@ def _discounted(odds: Array, record: Array) -> Array:
     return np.asarray(2 * np.arctanh(lean))
 
 
+@nameable
 def weigh(name: str, claims: Sequence[Events], prior: Persistence) -> Weighed:
     """Believe each claim as far as its `odds` deserve, and choose the likeliest history.
 
@@ -103,7 +109,7 @@ def weigh(name: str, claims: Sequence[Events], prior: Persistence) -> Weighed:
             name, initiated_at(answers, yes), terminated_at(answers, ~yes), deadline=prior.expiry
         ),
         inertia(
-            f"{name}_probability",
+            unnamed("probability", claims) if isinstance(name, Part) else f"{name}_probability",
             initiated_at(answers, value=apply(_rounded, chance, kind=str)),
             terminated_at(answers, chance <= 0.005),
             deadline=prior.expiry,

@@ -9,7 +9,6 @@ import operators.seasonal as seasonal
 import operators.trailing as trailing
 import operators.worlds as worlds
 from operators.cycles import declare, define
-from operators.engine.recognise import recognise
 from operators.fluents import inertia
 from operators.graph.nodes import RuleError
 from operators.interval_ops import (
@@ -20,6 +19,7 @@ from operators.interval_ops import (
     restrict,
     union_all,
 )
+from operators.probability import probable
 from operators.rules.algebra import holds_for
 from operators.rules.durations import close_gaps, end_of, holds_after, lasting, start_of
 from operators.rules.effects import expires, initiated_at, terminated_at
@@ -38,4 +38,5 @@ from operators.rules.fluent_node import Fluent, holds_at
 from operators.rules.given import from_points, happens_at, source_intervals
 from operators.rules.joins import for_each, join, together
 from operators.rules.relations import Relation
-from operators.rules.sequences import consecutive
+from operators.rules.sequences import consecutive, sequence
+from operators.testing import recognise

@@ -7,12 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from operators.columns.ordering import pack, ranges, run_starts
-from operators.columns.rows import Array, Ints, Rows, micros
-from operators.graph.nodes import Kernel, Key, RuleError, State, Stretch, length, same_key
+from operators.columns.rows import SECOND, Array, Ints, Rows, micros
+from operators.graph.nodes import (
+    Duration,
+    Kernel,
+    Key,
+    RuleError,
+    State,
+    Stretch,
+    in_seconds,
+    length,
+    same_key,
+)
 from operators.kernels.sums import running_total, to_float
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Condition, Expr, Term, Value, as_expr, col, when
 from operators.rules.sequences import instants
+from operators.rules.unnamed import nameable
 
 __all__ = [
     "Highest",
@@ -60,8 +71,8 @@ class Aggregate(Term, ABC):
     It passes over missing values.
     """
 
-    def __init__(self, value: Value | Condition, *, within: float | None = None) -> None:
-        self.written, self.within = value, within
+    def __init__(self, value: Value | Condition, *, within: Duration | None = None) -> None:
+        self.written, self.within = value, in_seconds(within)
         self.value: Expr = when(value, 1, 0) if isinstance(value, Condition) else as_expr(value)
         self.parts = (self.value,)
 
@@ -139,18 +150,24 @@ def _mean(frame: _Frame, values: Array) -> Array:
     return frame.total(values) / np.where(count > 0, count, np.nan)
 
 
-def trailing(name: str, events: Events, span: float, **columns: Aggregate) -> Events:
+@nameable  # type: ignore[arg-type]
+def trailing(name: str, events: Events, span: Duration, **columns: Aggregate) -> Events:
     """The same events, with aggregates of their entity's last `span` seconds, themselves included.
 
     Sums are exact to about a millionth for each event, and the same in any order.
     """
     seen = _seeing(name, events, span, columns)
     kinds = {**events.kinds, **dict.fromkeys(columns, float)}
-    return Events(name, events.key, kinds, Trailing(columns, micros(span)), [seen])
+    return Events(name, events.key, kinds, Trailing(columns, length(name, span)), [seen])
 
 
+@nameable  # type: ignore[arg-type]
 def sample(
-    name: str, events: Events | Sequence[Events], span: float, every: float, **columns: Aggregate
+    name: str,
+    events: Events | Sequence[Events],
+    span: Duration,
+    every: Duration,
+    **columns: Aggregate,
 ) -> Events:
     """Aggregates of the last `span` seconds, at each multiple of `every` that they have events.
 
@@ -160,27 +177,33 @@ def sample(
     seen, key = [_seeing(name, each, span, columns) for each in streams], same_key(name, streams)
     kinds = {**dict.fromkeys(key, str), **dict.fromkeys(columns, float)}
     return Events(
-        name, key, kinds, Sample(columns, micros(span), length(name, every, "every"), key), seen
+        name,
+        key,
+        kinds,
+        Sample(columns, length(name, span), length(name, every, "every"), key),
+        seen,
     )
 
 
-def _seeing(name: str, events: Events, span: float, columns: Mapping[str, Aggregate]) -> Events:
+def _seeing(name: str, events: Events, span: Duration, columns: Mapping[str, Aggregate]) -> Events:
     expect_events(name, events)
-    length(name, span, "a span")
+    most = length(name, span, "a span") / SECOND
     for column in columns.keys() & {"time", "entity", *events.key}:
         raise RuleError(f"{name}: {column} cannot be assigned. Use another name.")
     for each in columns.values():
-        if each.within is not None and not 0 < each.within <= span:
-            raise RuleError(f"{name}: {each} must be within the span of {span:g} seconds.")
+        if each.within is not None and not 0 < each.within <= most:
+            raise RuleError(f"{name}: {each} must be within the span of {most:g} seconds.")
     return events.seeing(name, columns.values()).by(events.key)
 
 
-def dated_back(name: str, events: Events, by: float) -> Events:
+@nameable
+def dated_back(name: str, events: Events, by: Duration) -> Events:
     """The same events, `by` seconds earlier: at the start of the time that they describe."""
     expect_events(name, events)
     return Events(name, events.key, events.kinds, DatedBack(length(name, by)), [events])
 
 
+@nameable
 def distinct(name: str, events: Events, *columns: str) -> Events:
     """One event for each instant, with these columns. Events that differ in them cancel out."""
     expect_events(name, events)

@@ -2,7 +2,18 @@
 
 from spatial.grid import cell_centres, cell_names, grid_cells
 from spatial.locations import groups, neighbours
+from spatial.predicates import close, inside
 from spatial.sites import Sites
 from spatial.sphere import distance
 
-__all__ = ["Sites", "cell_centres", "cell_names", "distance", "grid_cells", "groups", "neighbours"]
+__all__ = [
+    "Sites",
+    "cell_centres",
+    "cell_names",
+    "close",
+    "distance",
+    "grid_cells",
+    "groups",
+    "inside",
+    "neighbours",
+]

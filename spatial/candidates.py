@@ -37,7 +37,9 @@ class Candidates:
         )
         # Cells are square at the sites' middle latitude. Elsewhere they are only less efficient.
         middle = np.sort(np.abs(parts.lat))[len(parts.lat) // 2]
-        self._height = min(max(radius / 3, 10) / METRES_PER_DEGREE, 1.0)
+        # Cells much smaller than the edges would only make more tiles to fill.
+        edge = float(np.median(np.linalg.norm(parts.high - parts.low, axis=1))) * EARTH_RADIUS
+        self._height = min(max(radius / 3, edge / 4, 10) / METRES_PER_DEGREE, 1.0)
         self._width = self._height / max(float(np.cos(np.radians(middle))), 0.1)
         self.reach = radius + float(np.hypot(self._height, self._width)) * METRES_PER_DEGREE
         """No candidate is farther than this many metres from its position."""

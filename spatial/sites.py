@@ -58,6 +58,10 @@ class Sites:
         flat = (spread < 0.05) & (np.abs(parts.lon) + 2 * np.degrees(spread) < 180)
         self._rim = np.where(flat & (parts.kind == POINT), 3 * spread * self._limit, np.inf)
 
+    def __fingerprint__(self) -> object:
+        parts = self._parts
+        return self._radius, parts.site, parts.kind, parts.lon, parts.lat, parts.low, parts.high
+
     def close(self, lon: ArrayLike, lat: ArrayLike) -> tuple[Indexes, Indexes]:
         """Return (row, site) for each pair at most the radius apart, ordered by row and then site.
 

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args
+from typing import Annotated, Any, Literal, TypeVar, get_args
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -122,8 +122,10 @@ class ApplicationSettings(RunSettings):
         description="How times are read and written: as dates, or as plain numbers that are "
         "whole or not. With RTEC's files the default is `integers`.",
     )
-    origin: float = Field(
-        0, ge=-1e12, le=1e12, description="With plain times, when initial values start to hold."
+    origin: Annotated[float, Field(ge=-1e12, le=1e12)] | Literal["first"] = Field(
+        0,
+        description="With plain times, when initial values start to hold. "
+        '"first" is each entity\'s first event.',
     )
     rtec: Path | tuple[Path, ...] = Field((), description="Files in RTEC's format.")
     tick: int = Field(1, ge=0, le=10**9, description="RTEC's files: its `clock_tick`.")

@@ -6,9 +6,12 @@ Nothing runs until `operators.engine` builds a dataflow from the nodes that are 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from difflib import get_close_matches
 from numbers import Real
 from typing import Any, TypeVar
+
+import numpy as np
 
 from operators.columns.rows import OPEN, SECOND, Rows, Text, micros
 from operators.graph.roles import Part, Role
@@ -18,6 +21,9 @@ Key = tuple[str, ...]
 
 State = Mapping[str, Any]
 """What a kernel remembers: `Rows`, arrays and plain data by name. Empty at first."""
+
+Duration = float | timedelta
+"""A number is seconds."""
 
 N = TypeVar("N", bound="Node")
 
@@ -40,13 +46,23 @@ def as_key(columns: str | Sequence[str]) -> Key:
     return (columns,) if isinstance(columns, str) else tuple(columns)
 
 
-def length(rule: str, seconds: float, what: str = "") -> int:
+def in_seconds(duration: Any) -> Any:
+    """Return a `timedelta` as seconds, and anything else as it is."""
+    if isinstance(duration, np.timedelta64):
+        return float(duration / np.timedelta64(1, "s"))
+    return duration.total_seconds() if isinstance(duration, timedelta) else duration
+
+
+def length(rule: str, duration: Duration, what: str = "") -> int:
     """Return a duration in microseconds. One that is named as `what` must be above 0."""
-    if not (isinstance(seconds, Real) and 0 <= seconds < OPEN / SECOND / 8):
-        raise RuleError(f"{rule}: a duration is a number of seconds, 0 or more, not {seconds!r}.")
-    if what and not micros(seconds):
-        raise RuleError(f"{rule}: {what} must be above 0 seconds, not {seconds}.")
-    return micros(seconds)
+    given = in_seconds(duration)
+    if not (isinstance(given, Real) and 0 <= float(given) < OPEN / SECOND / 8):
+        raise RuleError(
+            f"{rule}: a duration is a number of seconds or a timedelta, 0 or more, not {given!r}."
+        )
+    if what and not micros(float(given)):
+        raise RuleError(f"{rule}: {what} must be above 0 seconds, not {given}.")
+    return micros(float(given))
 
 
 class Step:
@@ -178,12 +194,12 @@ class Node:
         return name if number == 1 else Part(f"{name} [{number}]", name.role, name.whole)
 
 
-def walk(outputs: Iterable[Node]) -> list[Node]:
+def walk(outputs: Iterable[Node], unfinished: bool = False) -> list[Node]:
     """Return all that the outputs need, each node after its inputs."""
     found: dict[Node, None] = {}
 
     def visit(node: Node) -> None:
-        if isinstance(node.step, Undefined):
+        if isinstance(node.step, Undefined) and not unfinished:
             raise RuleError(f"{node.name}: it is declared, but has no rules. Call define on it.")
         if node not in found:
             for upstream in node.inputs:

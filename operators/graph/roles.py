@@ -10,6 +10,8 @@ class Role(Enum):
     Only people read these names. Recovery state of format 1 is stored under them, so they stay.
     """
 
+    UNNAMED = "{}({!s})"
+    """A whole rule to which its author gave no name. Its own is only a description."""
     SAME_EVENTS = "{}"
     """Events that were filtered, added to, or brought to another entity."""
     EDGE = "{1} of {0}"
@@ -39,6 +41,7 @@ class Role(Enum):
     KNOWN = "{} known"
     ENTITIES = "{} entities"
     WITH_PAST = "{} with its past"
+    FOR_EVENTS = "{} for events"
     ALL = "all {}"
     MARKED = "{} marked"
     ONCE_CHANGED = "{} once changed"
@@ -65,6 +68,14 @@ class Role(Enum):
     DOUBT = "{} doubt"
     IN_DOUBT = "{} in doubt"
     LIKELIEST = "{} worlds"
+
+    # Uncertain events.
+    CHANCES = "{} chances"
+    SMOOTHED = "{} smoothed"
+    LIKELY = "{} likely {}"
+
+    # Positions.
+    POSITIONS = "{} by position"
 
     # Cycles.
     DEFINITION = "{} by its rules"

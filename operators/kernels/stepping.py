@@ -63,11 +63,12 @@ class Life:
             self._change(time, [], [])
 
     def _change(self, time: int, begun: list[Value], ended: list[Value]) -> None:
-        renewed = tuple(begun)
+        # An event's initiation beats a deadline of its fluent at the same instant.
+        initiated = {fluent for fluent, _ in begun}
         for value in [value for value, due in self.due.items() if due == time]:
             del self.due[value]
             limit = self.limit_of(value)
-            if limit and not (limit.renewable and value in renewed):
+            if limit and value[0] not in initiated:
                 if limit.then is None:
                     ended.append(value)
                 else:

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from operators.columns.rows import Ints, Rows, Spans, micros
-from operators.graph.nodes import Kernel, Key, Node, RuleError, State, Stretch
+from operators.graph.nodes import Kernel, Key, Node, RuleError, State, Stretch, walk
 from operators.graph.roles import Part, Role
 from operators.kernels.spans import sweep
 from operators.rules import entities
+from operators.rules.durations import Edges
 from operators.rules.expressions import (
     Col,
     Condition,
@@ -20,20 +21,20 @@ from operators.rules.expressions import (
     any_of,
     as_condition,
 )
-from operators.rules.fluent_node import TRUE, Edge, Fluent, Same
+from operators.rules.fluent_node import READERS, TRUE, Fluent, Reader, Same
 from operators.rules.joins import join
+from operators.rules.unnamed import expect_named, nameable
 
 _MOST_MEMBERS = 16
 
 
+@nameable
 def holds_for(name: str, when: Testable | None = None, /, **values: Testable) -> Fluent:
     """A fluent that is `true`, or has each of `values`, while a condition on other fluents does.
 
     Its values may overlap. It is about the widest entity in the condition, such as a pair, and
     the other fluents may be about parts of that.
     """
-    if not isinstance(name, str):
-        raise RuleError("holds_for takes the fluent's name first, and then its condition.")
     conditions = {v: as_condition(c) for v, c in (values if when is None else {TRUE: when}).items()}
     if not conditions or (when is not None and values):
         raise RuleError(f"{name}: give either one condition, or one for each value.")
@@ -133,8 +134,10 @@ class Presumed(Fluent):
 
     These are the values of `presumed`, each while its condition is true; `explicit` has the rest.
     No list of intervals can hold them for entities yet to come, so a condition asks instead when
-    the fluent does not hold. As a node it has the intervals from each entity's birth.
+    the fluent does not hold. As a node it has the intervals as they are reported.
     """
+
+    presumes = True
 
     def __init__(
         self, name: str, key: Key, explicit: Fluent | None, presumed: Mapping[str, Condition]
@@ -149,7 +152,7 @@ class Presumed(Fluent):
     @cached_property
     def inputs(self) -> tuple[Node, ...]:  # type: ignore[override]
         # In a cycle, the rules that these are found from are given later.
-        return self._overlaid(self.label, [], 0)[0]
+        return self._overlaid(self.label, 0, waits=True)[0]
 
     def fresh_name(self, name: Part) -> Part:
         return self._outside(self.presumed).fresh_name(name)
@@ -173,33 +176,26 @@ class Presumed(Fluent):
         holds = any_of([*self.others, *(self.presumed[value] for value in chosen)])
         return self.derive(name, lambda: Outside(self, _swept(name, self.key, {TRUE: ~holds})))
 
-    def _overlaid(
-        self, name: str, graph: Sequence[Node], lead: int
-    ) -> tuple[tuple[Node, ...], Fluent]:
-        """Return the intervals to overlay, and when each entity that the graph mentions is born."""
+    def _overlaid(self, name: str, lead: int, waits: bool) -> tuple[tuple[Node, ...], Fluent]:
+        """Return the intervals to overlay, and when each entity is born."""
         changes = [*self.others, *(self._outside([value]) for value in self.presumed)]
-        mentions = entities.mentions(self.key, [*graph, *changes])
-        known = entities.known(Role.KNOWN.of(name), self.key, [*mentions, *changes], lead)
+        known = entities.Heard(Role.KNOWN.of(name), self.key, changes, lead, waits)
         conditions = {value: known & condition for value, condition in self.presumed.items()}
         return (_swept(Role.PRESUMED.of(name), self.key, conditions), *self.others), known
 
-    def marked(self, name: str, graph: Sequence[Node] = ()) -> Fluent:
+    def marked(self, name: str, waits: bool = False) -> Fluent:
         """Return the intervals from just before each birth, with the `first` ones marked."""
-        inputs, known = self._overlaid(name, graph, entities.LEAD)
+        inputs, known = self._overlaid(name, entities.LEAD, waits)
         whole = Fluent(name, self.key, self.values, entities.Overlay(), inputs)
-        return Fluent(
-            Role.MARKED.of(name), self.key, self.values, entities.MarkFirst(), [whole, known]
-        )
+        step = entities.MarkFirst()
+        return Fluent(Role.MARKED.of(name), self.key, self.values, step, [whole, known])
 
-    def edged(self, edge: Edge) -> Fluent:
-        name = self.part(Role.WITH_PAST)
-        marked = self.derive(name, lambda: self.marked(name))
-        if edge == "end":
-            return marked
-        name = self.part(Role.ONCE_CHANGED)
-        return self.derive(
-            name, lambda: Fluent(name, self.key, self.values, entities.NotFirst(), [marked])
-        )
+    def read_by(self, reader: Reader) -> Fluent:
+        name = self.part(READERS[reader])
+        if reader != "start":
+            return self.derive(name, lambda: self.marked(name, waits=reader == "events"))
+        step, marked = entities.NotFirst(), self.read_by("end")
+        return self.derive(name, lambda: Fluent(name, self.key, self.values, step, [marked]))
 
 
 class Outside(Fluent):
@@ -210,16 +206,29 @@ class Outside(Fluent):
         self.subject = subject
 
 
-def from_origin(outputs: Sequence[Node], origin: float | None) -> list[Node]:
-    """Return the outputs as they are reported.
+def from_origin(outputs: Sequence[Node], origin: float | Literal["first"] | None) -> list[Node]:
+    """Return the outputs as they are reported, and set their graph to this origin.
 
     Initial values and complements then cover every entity that any of the rules hears of, from
-    `origin` (in seconds), or with none from that entity's first event.
+    `origin` (in seconds), or else from that entity's first event. Every rule sees them so.
     """
-    step = entities.FromOrigin(None if origin is None else micros(origin))
-    return [
-        Fluent(node.label, node.key, node.values, step, [node.marked(node.part(Role.ALL), outputs)])
-        if isinstance(node, Presumed)
-        else node
-        for node in outputs
-    ]
+    expect_named(outputs)
+    return with_origin(outputs, origin)
+
+
+def with_origin(outputs: Sequence[Node], origin: float | Literal["first"] | None) -> list[Node]:
+    """`from_origin`, for outputs that need no name."""
+    start = None if origin is None or origin == "first" else micros(origin)
+    reported = [_reported(node, start) for node in outputs]
+    entities.hear_all(reported, start)
+    for node in walk(reported):
+        if isinstance(node.step, Edges):
+            node.step.origin = start
+    return reported
+
+
+def _reported(node: Node, origin: int | None) -> Node:
+    if not (isinstance(node, Fluent) and node.presumes):
+        return node
+    marked = node.marked(node.part(Role.ALL)) if isinstance(node, Presumed) else node.read_by("end")
+    return Fluent(node.label, node.key, node.values, entities.FromOrigin(origin), [marked])

@@ -5,15 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from operators.columns.rows import OPEN, SECOND, Rows, Spans
-from operators.graph.nodes import Kernel, Key, State, Stretch, length
+from operators.graph.nodes import Duration, Kernel, Key, State, Stretch, length
 from operators.graph.roles import Role
 from operators.kernels import spans as algebra
+from operators.rules.entities import dated
 from operators.rules.events import Events
 from operators.rules.expressions import Condition, Holding, Holds
 from operators.rules.fluent_node import Edge, Fluent, expect_fluents, parts_of
+from operators.rules.unnamed import nameable
 
 
-def lasting(name: str, fluent: Fluent, seconds: float, *, backdate: bool = True) -> Fluent:
+@nameable
+def lasting(name: str, fluent: Fluent, seconds: Duration, *, backdate: bool = True) -> Fluent:
     """The intervals of a fluent that last at least so long.
 
     One is reported once it is that old. It keeps its start, or with `backdate=False` starts then.
@@ -23,7 +26,8 @@ def lasting(name: str, fluent: Fluent, seconds: float, *, backdate: bool = True)
     return Fluent(name, fluent.key, fluent.values, step, [fluent])
 
 
-def close_gaps(name: str, fluent: Fluent, seconds: float) -> Fluent:
+@nameable
+def close_gaps(name: str, fluent: Fluent, seconds: Duration) -> Fluent:
     """The fluent, also through each gap of at most so long between two intervals of one value."""
     expect_fluents(name, fluent)
     return Fluent(name, fluent.key, fluent.values, CloseGaps(length(name, seconds)), [fluent])
@@ -54,7 +58,9 @@ def _edges(fluent: Fluent, edge: Edge, kinds: dict[str, type]) -> Events:
     expect_fluents(f"{edge}_of", fluent)
     name, step = fluent.part(Role.EDGE, edge), Edges(edge, fluent.key)
     kinds |= dict.fromkeys(fluent.key, str)
-    return fluent.derive(name, lambda: Events(name, fluent.key, kinds, step, [fluent.edged(edge)]))
+    return fluent.derive(
+        name, lambda: Events(name, fluent.key, kinds, step, [fluent.read_by(edge)])
+    )
 
 
 class Lasting(Kernel):
@@ -94,6 +100,7 @@ class JustAfter(Kernel):
 class Edges(Kernel):
     def __init__(self, edge: Edge, key: Key) -> None:
         self.edge, self.key = edge, key
+        self.origin: int | None = None
 
     def advance(
         self, state: State, inputs: Sequence[Spans], stretch: Stretch
@@ -104,5 +111,8 @@ class Edges(Kernel):
         )
         columns = {**spans.keep(("entity", "value")).columns, "time": spans.start}
         if self.edge == "end":
-            columns |= {"time": spans.end, "duration": (spans.end - spans.start) / SECOND}
+            columns |= {
+                "time": spans.end,
+                "duration": (spans.end - dated(spans, self.origin)) / SECOND,
+            }
         return state, Rows({**columns, **parts_of(spans.entity, self.key)}).sort()

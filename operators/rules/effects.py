@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from operators.graph.nodes import RuleError
+from operators.graph.nodes import Duration, RuleError, in_seconds
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Condition, Expr, Test, Value, all_of, as_expr
 from operators.rules.fluent_node import TRUE
@@ -39,13 +39,13 @@ def terminated_at(events: Events, when: Test | None = None, value: Value | None 
 
 
 def expires(
-    seconds: float, value: str | None = None, *, then: str | None = None, renewable: bool = True
+    seconds: Duration, value: str | None = None, *, then: str | None = None, renewable: bool = True
 ) -> Deadline:
     """So long after it is initiated, a value ends, or gives way to the value `then`.
 
     Initiating it again starts the time anew only if the deadline is `renewable`.
     """
-    return Deadline(seconds, value, then, renewable)
+    return Deadline(in_seconds(seconds), value, then, renewable)
 
 
 def _rule(initiates: bool, events: Events, when: Test | None, value: Value | None) -> Rule:

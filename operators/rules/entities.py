@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from operators.columns.ordering import run_starts
-from operators.columns.rows import OPEN, Rows, Spans, Text
+from operators.columns.rows import OPEN, Ints, Rows, Spans, Text
 from operators.graph.nodes import Kernel, Key, Map, Node, State, Stretch, walk
 from operators.kernels import spans as algebra
 from operators.rules.events import Events
@@ -13,6 +13,7 @@ from operators.rules.fluent_node import TRUE, Fluent
 
 LEAD = 1
 """Microseconds before its birth, which stand for all of an entity's time before it."""
+_FOREVER = OPEN // 8
 
 
 def known(name: str, key: Key, nodes: Iterable[Node], lead: int = 0) -> Fluent:
@@ -24,7 +25,7 @@ def mentions(key: Key, nodes: Iterable[Node]) -> list[Node]:
     """Return where, on the way to the nodes, events first come to be about this kind of entity."""
     sorted_nodes = [
         node
-        for node in walk(nodes)
+        for node in walk(nodes, unfinished=True)
         if isinstance(node, Events) and node.key == key and not _leaves(node)
     ]
     return [
@@ -37,9 +38,52 @@ def _leaves(node: Node) -> bool:
     return isinstance(node.step, Map) and node.inputs[0].key != node.key
 
 
+class Heard(Fluent):
+    """The entities of a fluent with initial values, each from its birth less `lead`.
+
+    `changes` are the nodes that end those values. If kernels read the result, it `waits`: any
+    entity yet to come was there from the origin, so with an origin nothing is final until the end.
+    """
+
+    def __init__(
+        self, name: str, key: Key, changes: Sequence[Node], lead: int, waits: bool
+    ) -> None:
+        super().__init__(name, key, [TRUE], Known(lead), ())
+        self.changes, self.lead, self.waits = changes, lead, waits
+        self.hear((), None)
+
+    def hear(self, others: Iterable[Node], origin: int | None) -> None:
+        """Take the entities of these nodes too."""
+        own = mentions(self.key, self.changes)
+        self.inputs = tuple(dict.fromkeys([*others, *own, *self.changes]))
+        self.step = Known(self.lead, origin if self.waits else None)
+
+
+def hear_all(outputs: Sequence[Node], origin: int | None) -> None:
+    """Give each fluent with initial values every entity that any rule of the outputs hears of."""
+    for node in walk(outputs):
+        if isinstance(node, Heard):
+            node.hear((), None)
+    for heard in [node for node in walk(outputs) if isinstance(node, Heard)]:
+        after: set[Node] = {heard}
+        for node in walk(outputs):
+            if after.intersection(node.inputs):
+                after.add(node)
+        heard.hear((n for n in mentions(heard.key, outputs) if n not in after), origin)
+
+
+def dated(spans: Spans, origin: int | None) -> Ints:
+    """Return the starts, with those marked `first` at `origin`, or with none at the birth."""
+    if "first" not in spans.columns:
+        return spans.start
+    earliest = np.minimum(spans.start + LEAD, OPEN if origin is None else origin)
+    return np.where(spans["first"], earliest, spans.start)
+
+
 class Known(Kernel):
-    def __init__(self, lead: int) -> None:
-        self.ahead = lead
+    def __init__(self, lead: int, origin: int | None = None) -> None:
+        self.lead, self.origin = lead, OPEN if origin is None else origin
+        self.ahead = lead if origin is None else _FOREVER
 
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
         parts = [state.get("known", Spans.empty())]
@@ -50,7 +94,9 @@ class Known(Kernel):
                 rows = rows.keep(("entity", "time")).filter(run_starts(rows.entity.codes))
                 born = rows.time
             true, end = Text.repeat(TRUE, len(rows)), np.full(len(rows), OPEN)
-            parts.append(Spans.of(rows.entity, true, born - self.ahead, end))
+            parts.append(
+                Spans.of(rows.entity, true, np.minimum(born, self.origin) - self.lead, end)
+            )
         spans = algebra.merge(Spans.concat(parts))
         return {"known": spans.filter(spans.start <= stretch.stop)}, spans
 
@@ -89,10 +135,10 @@ class FromOrigin(Map):
     """
 
     def __init__(self, origin: int | None) -> None:
-        self.origin = OPEN if origin is None else origin
+        self.origin = origin
 
     def apply(self, rows: Spans) -> Rows:
-        start = np.where(rows["first"], np.minimum(rows.start + LEAD, self.origin), rows.start)
+        start = dated(rows, self.origin)
         return rows.assign(start=start).filter(rows.end > start).keep(_COLUMNS)
 
 

@@ -35,6 +35,7 @@ from operators.rules.expressions import (
     as_expr,
     col,
 )
+from operators.rules.unnamed import nameable
 
 Match = Callable[..., tuple[Ints, Text | Sequence[str]]]
 _RESERVED = {"time", "entity"}
@@ -132,7 +133,7 @@ class Events(Node):
         return events
 
     def _at(self, holding: Holding) -> "Events":
-        step, inputs = HoldsAt(holding), [self, holding.node]
+        step, inputs = HoldsAt(holding), [self, holding.as_events_see_it]
         return self.derive(
             (holding.node, holding.of),
             lambda: Events(self.same, self.key, self.kinds, step, inputs),
@@ -165,6 +166,7 @@ def source(stream: str, /, per: str | Sequence[str], **columns: type) -> Events:
     return Events(stream, key, kinds, Input(stream, key, kinds))
 
 
+@nameable
 def merge(name: str, streams: Sequence[Events]) -> Events:
     """The events of all the streams, with the columns that they all have."""
     if isinstance(streams, Node):

@@ -1,6 +1,6 @@
 """The fluent as a node, and its views: some of its values, or some of its entities."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 import numpy as np
@@ -20,6 +20,8 @@ from operators.rules.expressions import (
 
 TRUE = "true"
 Edge = Literal["start", "end"]
+Reader = Edge | Literal["events"]
+READERS = {"start": Role.ONCE_CHANGED, "end": Role.WITH_PAST, "events": Role.FOR_EVENTS}
 
 
 class Fluent(Node):
@@ -29,11 +31,15 @@ class Fluent(Node):
     some value", so `flow["low"] & ~noisy` reads as it would be said.
     """
 
+    presumes = False
+    """Whether it has values that hold of an entity before anything is known of it."""
+
     def __init__(
         self, name: str, key: Key, values: Iterable[str] | None, step: Step, inputs: Sequence[Node]
     ) -> None:
         super().__init__(name, key, step, inputs)
         self.values = None if values is None else tuple(dict.fromkeys(values))
+        self._remake: Callable[[Reader], Fluent] | None = None
 
     def __getitem__(self, values: str | tuple[str, ...]) -> "Fluent":
         """This fluent while it has the value, or one of the values."""
@@ -50,7 +56,15 @@ class Fluent(Node):
                 raise RuleError(f"{self.name}: {unknown('value', value, self.values)}")
 
     def _select(self, name: str, values: tuple[str, ...]) -> "Fluent":
-        return Fluent(name, self.key, values, Select(values), [self])
+        return self._view(name, lambda n, f: Fluent(n, f.key, values, Select(values), [f]))
+
+    def _view(self, name: str, make: Callable[[str, "Fluent"], "Fluent"]) -> "Fluent":
+        """Return a view that treats each interval alone, and so passes initial values on."""
+        view = make(name, self)
+        if self.presumes:
+            view.presumes = True
+            view._remake = lambda by: make(READERS[by].of(name), self.read_by(by))
+        return view
 
     def of(self, *columns: str) -> "Fluent":
         """The same fluent, with its entity under other names: `speed.of("tug")`."""
@@ -70,7 +84,7 @@ class Fluent(Node):
         test.check(name, dict.fromkeys(self.key, str))
         for holding in test.find(Holding):
             raise RuleError(f"{name}: {holding} changes with time. Use it in holds_for instead.")
-        return Fluent(name, self.key, self.values, Among(self.key, test), [self])
+        return self._view(name, lambda n, f: Fluent(n, f.key, f.values, Among(f.key, test), [f]))
 
     def only(self, **parts: str) -> "Fluent":
         """This fluent with parts of its entity fixed, and so about the rest of it."""
@@ -86,18 +100,24 @@ class Fluent(Node):
         name, key = self.part(Role.PER_VALUE, column), (*self.key, column)
         if column in self.key:
             raise RuleError(f"{name}: {column} already names its entity. Use another name.")
-        return self.derive(name, lambda: moved(name, key, [TRUE], PerValue(), self))
+        return self.derive(
+            name, lambda: self._view(name, lambda n, f: moved(n, key, [TRUE], PerValue(), f))
+        )
 
     def keyed(self, name: str, key: Key) -> "Fluent":
         """The same intervals about these parts of the entity, which must tell entities apart."""
-        return moved(name, key, self.values, Project(self.key, key), self)
+        return self._view(name, lambda n, f: moved(n, key, f.values, Project(f.key, key), f))
 
     def holds(self, of: Key | None = None) -> Condition:
         return Holds(Holding(self, of))
 
-    def edged(self, edge: Edge) -> "Fluent":
-        """Return the intervals that have this fluent's start or end events."""
-        return self
+    def read_by(self, reader: Reader) -> "Fluent":
+        """Return the intervals for its start events, its end events, or conditions on events.
+
+        They differ only in initial values, which have no start and hold at the very first event.
+        """
+        remake = self._remake
+        return self.derive(reader, lambda: remake(reader)) if remake else self
 
     def as_condition(self) -> Condition:
         return self.holds()
@@ -119,7 +139,7 @@ class Renamed(Fluent):
     def __init__(self, fluent: Fluent, key: Key) -> None:
         name = fluent.part(Role.RENAMED, ", ".join(key))
         super().__init__(name, key, fluent.values, Same(), [fluent])
-        self.fluent = fluent
+        self.fluent, self.presumes = fluent, fluent.presumes
 
     def __getitem__(self, values: str | tuple[str, ...]) -> Fluent:
         return self.fluent[values].of(*self.key)
@@ -127,8 +147,8 @@ class Renamed(Fluent):
     def holds(self, of: Key | None = None) -> Condition:
         return self.fluent.holds(of or self.key)
 
-    def edged(self, edge: Edge) -> Fluent:
-        return self.fluent.edged(edge).of(*self.key)
+    def read_by(self, reader: Reader) -> Fluent:
+        return self.fluent.read_by(reader).of(*self.key)
 
 
 def expect_fluents(rule: str, *given: object) -> None:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators.columns.rows import SECOND, Rows, Spans
-from operators.graph.nodes import Kernel, RuleError, State, Stretch, length
+from operators.graph.nodes import Duration, Kernel, RuleError, State, Stretch, length
 from operators.graph.roles import Role
 from operators.kernels import spans as algebra
 from operators.rules.events import Events, Input, expect_events, source
 from operators.rules.expressions import Condition, Expr, Value, as_expr, col
 from operators.rules.fluent_node import TRUE, Fluent, holds_at
+from operators.rules.unnamed import nameable
 
 
 def source_intervals(
@@ -31,7 +32,8 @@ def source_intervals(
     return Fluent(stream, rows.key, values, Spanning(col("value").otherwise(TRUE)), [rows])
 
 
-def from_points(name: str, events: Events, every: float, value: Value = TRUE) -> Fluent:
+@nameable
+def from_points(name: str, events: Events, every: Duration, value: Value = TRUE) -> Fluent:
     """A fluent that is sampled: each event says that it held for the `every` seconds up to then."""
     expect_events(name, events)
     said = as_expr(value)

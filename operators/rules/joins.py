@@ -10,17 +10,29 @@ import numpy as np
 
 from operators.columns.ordering import key_order, pack, ranges
 from operators.columns.rows import Rows, Spans, Text
-from operators.graph.nodes import Kernel, Key, Map, RuleError, State, Stretch, as_key, length
+from operators.graph.nodes import (
+    Duration,
+    Kernel,
+    Key,
+    Map,
+    RuleError,
+    State,
+    Stretch,
+    as_key,
+    length,
+)
 from operators.graph.roles import Role
 from operators.kernels import spans as algebra
 from operators.rules.events import Events, expect_events
 from operators.rules.fluent_node import TRUE, Fluent, expect_fluents, moved, parts_of
 from operators.rules.relations import Links, Relation
+from operators.rules.unnamed import nameable
 
 _ALL = "_all"
 """The column, and its one value, that sides with nothing in common share."""
 
 
+@nameable
 def join(name: str, left: Fluent, right: Fluent) -> Fluent:
     """`true` of two entities while both fluents hold. Parts with one name must be the same."""
     expect_fluents(name, left, right)
@@ -31,6 +43,7 @@ def join(name: str, left: Fluent, right: Fluent) -> Fluent:
     return moved(name, key, [TRUE], Unshared(), both)
 
 
+@nameable
 def for_each(name: str, events: Events, among: Fluent | Relation) -> Events:
     """An event for each entity that has a fluent at the time, or each row of a relation.
 
@@ -41,16 +54,19 @@ def for_each(name: str, events: Events, among: Fluent | Relation) -> Events:
         expect_fluents(name, among)
     key = among.key if isinstance(among, Fluent) else tuple(among.columns)
     shared = tuple(column for column in key if column in events.kinds)
-    kinds, seen = {**events.kinds, **dict.fromkeys(key, str)}, _events_by(events, shared)
+    kinds, seen = {**events.kinds, **dict.fromkeys(key, str)}, events_by(events, shared)
     if isinstance(among, Relation):
         found = Events(name, seen.key, kinds, ForEachRow(among, shared), [seen])
     else:
-        found = Events(name, seen.key, kinds, ForEach(key), [seen, _by_shared(among, shared)])
+        found = Events(
+            name, seen.key, kinds, ForEach(key), [seen, _by_shared(among.read_by("events"), shared)]
+        )
     return found.by(key)
 
 
+@nameable
 def together(
-    name: str, left: Events, right: Events, on: str | Sequence[str] = (), within: float = 0
+    name: str, left: Events, right: Events, on: str | Sequence[str] = (), within: Duration = 0
 ) -> Events:
     """An event for each two that agree `on` some columns and happen at one instant.
 
@@ -65,13 +81,15 @@ def together(
             "Match on it with `on`, or rename it on one side."
         )
     step = Together(right.kinds.keys() - {"time", *shared}, length(name, within))
-    sides = [_events_by(left, shared), _events_by(right, shared)]
+    sides = [events_by(left, shared), events_by(right, shared)]
     found = Events(name, sides[0].key, {**left.kinds, **right.kinds}, step, sides)
     return found.by(tuple(dict.fromkeys((*left.key, *right.key))))
 
 
-def _events_by(events: Events, shared: Key) -> Events:
-    return events.by(shared) if shared else events.assign(**{_ALL: _ALL}).by(_ALL)
+def events_by(events: Events, shared: Key) -> Events:
+    if shared:
+        return events.by(shared)
+    return events.derive(_ALL, lambda: events.assign(**{_ALL: _ALL}).by(_ALL))
 
 
 def _by_shared(fluent: Fluent, shared: Key) -> Fluent:

@@ -6,18 +6,22 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.columns.ordering import run_starts
-from operators.columns.rows import SECOND, Column, Ints, Rows, Text, micros
-from operators.graph.nodes import Kernel, RuleError, State, Stretch, length
+from operators.columns.ordering import pack, ranges, run_starts
+from operators.columns.rows import OPEN, SECOND, Column, Ints, Rows, Text
+from operators.graph.nodes import Duration, Kernel, RuleError, State, Stretch, length, same_key
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import col
+from operators.rules.unnamed import nameable
+
+FIRST = "first_"
 
 
+@nameable
 def consecutive(
     name: str,
     events: Events,
     *columns: str,
-    gap: tuple[float, float],
+    gap: tuple[Duration, Duration],
     dated: Literal["first", "second"] = "second",
     skip_repeats: bool = False,
     keep_lone: bool = False,
@@ -31,15 +35,76 @@ def consecutive(
     that have no partner, with those columns missing.
     """
     expect_events(name, events)
-    if np.shape(gap) != (2,) or length(name, gap[0]) > length(name, gap[1]):
+    if np.shape(np.array(gap, object)) != (2,) or length(name, gap[0]) > length(name, gap[1]):
         raise RuleError(f"{name}: gap is (least, most) in seconds, not {gap!r}.")
     if dated not in ("first", "second"):
         raise RuleError(f"{name}: dated is 'first' or 'second', not {dated!r}.")
-    least, most = map(micros, gap)
+    least, most = (length(name, each) for each in gap)
     step = Consecutive(columns, least, most, dated == "first", skip_repeats, keep_lone)
     kinds = {column: col(column).check(name, events.kinds) for column in (*events.key, *columns)}
     kinds |= {step.prefix + column: kinds[column] for column in columns}
     return Events(name, events.key, {**kinds, "gap": float}, step, [events])
+
+
+@nameable
+def sequence(
+    name: str,
+    *steps: Events,
+    within: Duration,
+    without: Events | Sequence[Events] = (),
+    per: str | Sequence[str] | None = None,
+) -> Events:
+    """An event when the steps happen to one entity in this order, all `within` so long.
+
+    Each event of the first step begins an attempt, which takes the next later event of each other
+    step. It fails if an event of `without` comes strictly between its first and its last. The
+    result is the last event, with the first one's columns as `first_x` and the seconds between
+    them in `gap`. `per` names the entity, where the streams are about different ones.
+    """
+    vetoes = list(without) if isinstance(without, Sequence) else [without]
+    if len(steps) < 2:
+        raise RuleError(f"{name}: give it two or more streams of events, one by one.")
+    expect_events(name, *steps, *vetoes)
+    # The last step comes first, since its columns pass through.
+    inputs = [e if per is None else e.by(per) for e in (steps[-1], *steps[:-1], *vetoes)]
+    key = same_key(name, inputs)
+    firsts = {c: kind for c, kind in steps[0].kinds.items() if c not in ("time", *key)}
+    kinds = {**steps[-1].kinds, **{FIRST + c: kind for c, kind in firsts.items()}, "gap": float}
+    step = InOrder(len(steps), length(name, within, "within"), frozenset(firsts))
+    return Events(name, key, kinds, step, inputs)
+
+
+class InOrder(Kernel):
+    """Its inputs are the last of the `steps`, the others in order, and then what must not come."""
+
+    passes = True
+
+    def __init__(self, steps: int, within: int, firsts: frozenset[str]) -> None:
+        self.steps, self.behind, self.reads = steps, within, firsts
+
+    def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
+        entities = Text.unify([rows.entity for rows in inputs])
+        last, first, *others = pack(
+            *((e.codes, r.time) for e, r in zip(entities, inputs, strict=True))
+        )
+        # An attempt that runs out of its entity's events goes on into the next one's, and so fails.
+        reached = first
+        for keys in (*others[: self.steps - 2], last):
+            reached = _next(keys, reached)
+        for keys in others[self.steps - 2 :]:
+            reached = np.where(_next(keys, first) < reached, OPEN, reached)
+        begun, done = ranges(last.searchsorted(reached), last.searchsorted(reached, "right"))
+        gap = inputs[0].time[done] - inputs[1].time[begun]
+        kept = np.flatnonzero(
+            (entities[0].codes[done] == entities[1].codes[begun]) & (gap <= self.behind)
+        )
+        firsts = inputs[1].take(begun[kept])
+        added = {FIRST + name: firsts[name] for name in self.reads}
+        return state, inputs[0].take(done[kept]).assign(**added, gap=gap[kept] / SECOND).sort()
+
+
+def _next(keys: Ints, after: Ints) -> Ints:
+    return np.append(keys, OPEN)[keys.searchsorted(after, "right")]
 
 
 class Consecutive(Kernel):

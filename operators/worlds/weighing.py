@@ -12,7 +12,7 @@ import numpy as np
 
 from operators.columns.ordering import run_starts
 from operators.columns.rows import SECOND, Rows, micros
-from operators.graph.nodes import Kernel, RuleError, State, Stretch, same_key
+from operators.graph.nodes import Kernel, RuleError, State, Stretch, in_seconds, same_key
 from operators.graph.roles import Role
 from operators.kernels.sums import to_fixed, to_float
 from operators.rules.events import Events, expect_events
@@ -40,6 +40,10 @@ class Persistence:
     together: int = 1
     """Up to so many claims in a row that lean one way are weighed as one, which costs less. The
     wait for them is part of `lag`."""
+
+    def __post_init__(self) -> None:
+        for name, given in vars(self).items():
+            object.__setattr__(self, name, in_seconds(given))
 
     def chance(self, was: bool, seconds: float) -> float:
         """Return the probability of `yes` so long after an answer."""

@@ -104,12 +104,12 @@ def test_a_pair_with_the_fluents_of_its_members_equals_the_oracle(seed):
     assert_matches(outputs, {"f": random_switches(rng), "meets": made}, oracle, seed)
 
 
-def test_a_group_counts_an_initial_value_from_each_members_first_event():
+def test_a_group_counts_an_initial_value_from_the_origin():
     pings = source("pings", per=("unit", "room"), ok=float)
     well = inertia("well", terminated_at(pings, col("ok") == 0), initially="true")
     two = holds_for("two", groups.count(well, "room") >= 2)
     rows = [(3, "a", "hall", 1), (5, "b", "hall", 1), (9, "a", "hall", 0)]
-    assert recognise(two, pings=rows) == [("hall", "true", 5, 9)]
+    assert recognise(two, pings=rows) == [("hall", "true", 0, 9)]
 
 
 def test_a_condition_that_any_pair_at_all_could_meet_is_refused():

@@ -28,22 +28,27 @@ class Naive:
 
     def __init__(self, deadlines=(), initially=None):
         self.deadlines, self.history, self.after = deadlines, {}, {-1: initially}
+        self.due = set()
 
     def breaks(self, value, time):
         begun, ended = self.history[time]
         return value in ended or "any" in ended or bool(begun - {value})
 
     def second(self, now, begun, ended):
-        again = set(begun)
+        by_events = bool(begun)
         for each in self.deadlines:
             then = now - each.seconds
             if then < 0 or each.value not in self.history[then][0]:
                 continue
             between = range(then + 1, now)
-            renewed = each.value in again.union(*(self.history[t][0] for t in between))
+            again = any(each.value in self.history[t][0] for t in between)
             broken = any(self.breaks(each.value, t) for t in between)
+            # An earlier initiation's fixed deadline fell due since, and an event beat it.
+            moot = any((each.value, t) in self.due for t in between)
             stillborn = not each.then and self.breaks(each.value, then)
-            if not (broken or stillborn or (each.renewable and renewed)):
+            if not (broken or stillborn or moot or (each.renewable and again)):
+                self.due.add((each.value, now))
+            if not (by_events or broken or stillborn or moot or (each.renewable and again)):
                 (begun if each.then else ended).add(each.then or each.value)
         self.history[now] = begun, ended
         values = {self.after[now - 1], *begun} - {None}
@@ -132,12 +137,25 @@ def test_a_fluent_can_toggle_itself():
     ]
 
 
-def test_an_initiation_at_a_fixed_deadline_does_not_renew_it():
+def test_a_fixed_deadline_counts_from_the_first_initiation_but_an_event_beats_it():
     ping = source("ping", per="host")
     up = inertia("up", initiated_at(ping), expires(5, renewable=False))
-    assert recognise(up, 20, ping=[(t, "a") for t in (1, 3, 6, 8)]) == [
+    assert recognise(up, 20, ping=[(t, "a") for t in (1, 3, 8)]) == [
         ("a", "true", 1, 6),
         ("a", "true", 8, 13),
+    ]
+    assert recognise(up, 20, ping=[(t, "a") for t in (1, 3, 6, 8)]) == [("a", "true", 1, 11)]
+
+
+def test_an_event_beats_the_value_that_a_deadline_initiates():
+    oven = inertia(
+        "oven",
+        initiated_at(source("e", per="unit"), value="on"),
+        expires(4, "on", then="cool", renewable=False),
+        expires(3, "cool", then="off", renewable=False),
+    )
+    assert [row[1:] for row in recognise(oven, 20, e=[(1, "a"), (8, "a")])] == [
+        *(("on", 1, 5), ("cool", 5, 8), ("on", 8, 12), ("cool", 12, 15), ("off", 15, None))
     ]
 
 

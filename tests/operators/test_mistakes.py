@@ -86,7 +86,7 @@ def test_a_fluent_is_refused_where_events_are_wanted(build):
         (lambda: inertia("r", [initiated_at(calls)]), "r: give its rules one by one"),
         (lambda: union_all("r", busy), "where a list is wanted"),
         (lambda: merge("r", calls), "r: it takes a list"),
-        (lambda: holds_for(busy & busy), "name first"),
+        (lambda: holds_for(col("a") > 1), "holds_for: it reads no event and no fluent"),
         (lambda: groups.count(calls, "who"), "is not a condition"),
         (lambda: noise.discard("r", busy, during=calls), "is not a condition"),
         (lambda: consecutive("r", calls, gap=600), r"r: gap is \(least, most\)"),

@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from operators.columns.rows import Rows, Text
-from operators.graph.nodes import Key, Node, RuleError, unknown
+from operators.graph.nodes import Duration, Key, Node, RuleError, in_seconds, unknown
 from operators.rules.expressions.conditions import (
     Compare,
     Condition,
@@ -18,7 +18,15 @@ from operators.rules.expressions.conditions import (
 )
 from operators.rules.expressions.terms import Kinds, Operand, one_kind
 
-_ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+_ARITHMETIC = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": np.divide,
+    "//": np.floor_divide,
+    "%": np.mod,
+    "**": np.power,
+}
 
 
 class Expr(Operand):
@@ -47,6 +55,24 @@ class Expr(Operand):
 
     def __rtruediv__(self, other: float) -> "Expr":
         return Arithmetic(other, "/", self)
+
+    def __floordiv__(self, other: "Value") -> "Expr":
+        return Arithmetic(self, "//", other)
+
+    def __rfloordiv__(self, other: float) -> "Expr":
+        return Arithmetic(other, "//", self)
+
+    def __mod__(self, other: "Value") -> "Expr":
+        return Arithmetic(self, "%", other)
+
+    def __rmod__(self, other: float) -> "Expr":
+        return Arithmetic(other, "%", self)
+
+    def __pow__(self, other: "Value") -> "Expr":
+        return Arithmetic(self, "**", other)
+
+    def __rpow__(self, other: float) -> "Expr":
+        return Arithmetic(other, "**", self)
 
     def __neg__(self) -> "Expr":
         return Arithmetic(0, "-", self)
@@ -95,7 +121,7 @@ class Expr(Operand):
         return LookUp(self, table, name)
 
 
-Value = Expr | float | str
+Value = Expr | Duration | str
 
 
 def as_expr(value: Value) -> Expr:
@@ -104,7 +130,7 @@ def as_expr(value: Value) -> Expr:
             f"{value} is not a number or a text. Write fluent['value'] to test a fluent, "
             "when(condition, 1, 0) to count a condition, and per_event to call a function."
         )
-    return value if isinstance(value, Expr) else Literal(value)
+    return value if isinstance(value, Expr) else Literal(in_seconds(value))
 
 
 class Literal(Expr):
@@ -154,6 +180,10 @@ class Holding(Col):
         self.node, self.of = node, of or node.key
         super().__init__(f"{node.name}({', '.join(self.of)})")
 
+    @property
+    def as_events_see_it(self) -> Node:
+        return self.node.read_by("events")  # type: ignore[attr-defined,no-any-return]
+
     def check(self, rule: str, kinds: Kinds) -> type:
         return float
 
@@ -164,8 +194,13 @@ class Arithmetic(Expr):
         self.parts = (self.left, self.right)
 
     def evaluate(self, rows: Rows) -> Any:
+        left, right = self.left.evaluate(rows), self.right.evaluate(rows)
         with np.errstate(all="ignore"):
-            return _ARITHMETIC[self.sign](self.left.evaluate(rows), self.right.evaluate(rows))
+            if self.sign not in ("//", "%", "**"):
+                return _ARITHMETIC[self.sign](left, right)
+            # Counts are whole numbers, and NumPy makes 1 of a missing number to the power of 0.
+            result = _ARITHMETIC[self.sign](left, right, dtype=float)
+            return result + np.where(np.isnan(left) | np.isnan(right), np.nan, 0)
 
     def check(self, rule: str, kinds: Kinds) -> type:
         for part in self.parts:
