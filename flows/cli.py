@@ -57,6 +57,7 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("fluent", metavar="FLUENT", help="such as congestion")
     explain.add_argument("entity", metavar="ENTITY", help="a place, sensor, bus or line")
     explain.add_argument("time", metavar="TIME", help="such as 2013-01-24T08:15:00Z, or 08:15")
+    explain.add_argument("--full", action="store_true", help="also how each value was worked out")
 
     fleet = add("fleet", _fleet, "run RTEC's city transport rules, or a built-in fleet")
     fleet.add_argument("files", nargs="*", metavar="FILE", help="RTEC's pipe-separated files")
@@ -112,7 +113,11 @@ def _serve(arguments: Any) -> None:
 def _explain(arguments: Any) -> None:
     from liffey.explain import explain
 
-    print(explain(arguments.folder, arguments.fluent, arguments.entity, arguments.time))
+    print(
+        explain(
+            arguments.folder, arguments.fluent, arguments.entity, arguments.time, arguments.full
+        )
+    )
 
 
 if __name__ == "__main__":

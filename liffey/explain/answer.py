@@ -7,7 +7,7 @@ from pathlib import Path
 
 from liffey.errors import UserError
 from liffey.explain.question import find_entity, find_fluent
-from liffey.explain.reasons import discards, given, inertia, views  # noqa: F401 - they register
+from liffey.explain.reasons import chances, discards, given, happenings, inertia, positions, views  # noqa: F401
 from liffey.explain.reasons.rules import rule_of
 from liffey.explain.reasons.story import PERIOD, State, Story
 from liffey.explain.run.inputs import Inputs
@@ -15,15 +15,17 @@ from liffey.explain.run.record import Record
 from liffey.explain.run.replay import Replay, Span, with_definitions
 from liffey.explain.words import wording
 from liffey.explain.words.outline import Outline, Reason
-from operators.columns.rows import OPEN, shown
+from operators.columns.rows import NEVER, OPEN, shown
 from operators.engine.dataflow import input_columns
 from operators.rules.entities import FromOrigin
+from operators.rules.events import Events
 from operators.rules.fluent_node import TRUE
 
 
-def explain(folder: Path | str, fluent: str, entity: str, time: str) -> str:
+def explain(folder: Path | str, fluent: str, entity: str, time: str, full: bool = False) -> str:
     """Say why `fluent`, or `fluent=value`, held for an entity at a time in a run, or did not.
 
+    `fluent` may also name derived events. With `full`, the arithmetic of each value is given too.
     This runs the application that the folder names, as the run itself did.
     """
     record = Record(Path(folder))
@@ -41,9 +43,15 @@ def explain(folder: Path | str, fluent: str, entity: str, time: str) -> str:
     with closing(inputs), closing(Replay(needed, strides)) as replay:
         state = State(node, find_entity(record, replay, node.key, entity), moment, values)
         story = Story(replay, record.times, record.job.names)
-        _settle(state, story)
-        lines = [*_verdict(state, story, record), *_doubts(state, story, record)]
-        outline = _reasons(state, story, record, inputs)
+        if isinstance(node, Events):
+            lines, outline = _latest_event(state, story)
+        else:
+            _settle(state, story)
+            lines, outline = [*_verdict(state, story, record)], _reasons(state, story)
+        lines += _doubts(state, story, record)
+        _add_discards(outline, state, story, record, inputs)
+        if not full and outline.shorten():
+            outline.remark("Add --full to see how each value was worked out")
         lines += outline.lines(story.who(node.key, state.entity), inputs.cite(outline.origins()))
     return "\n".join(map(wording.printable, lines))
 
@@ -56,7 +64,7 @@ def _settle(state: State, story: Story) -> None:
     def unsettled() -> bool:
         # An initial value is dated back to the origin only once its entity is heard of.
         unborn = isinstance(state.node.step, FromOrigin) and not replay.spans(
-            state.node.inputs[0].inputs[1], state.entity
+            state.node.inputs[0], state.entity
         )
         return unborn or any(span.end == OPEN for span in _held(state, story))
 
@@ -120,7 +128,24 @@ def _doubts(state: State, story: Story, record: Record) -> Iterator[str]:
         )
 
 
-def _reasons(state: State, story: Story, record: Record, inputs: Inputs) -> Outline:
+def _latest_event(state: State, story: Story) -> tuple[list[str], Outline]:
+    outline, node, times = Outline(), state.node, story.times
+    story.replay.settle(state.time)
+    events, who = story.latest(node, state.entity, state.time), story.who(node.key, state.entity)
+    time = events[0].time if events else NEVER
+    what = (
+        f"last happened to {who} at {times.short(time)}" if events else f"had not happened to {who}"
+    )
+    outline.add("The rule", map(Reason, happenings.rule_of_events(node, times)))
+    outline.add("Why it happened", (r for event in events[:2] for r in story.whence(event)))
+    if time < state.time:
+        outline.add(
+            "Why not since" if events else "Why not", happenings.why_none(state, time, story)
+        )
+    return [f"At {times.full(state.time)}, {node.name} {what}."], outline
+
+
+def _reasons(state: State, story: Story) -> Outline:
     outline, times, node = Outline(), story.times, state.node
     outline.add("The rule", map(Reason, rule_of(node.step, node, times)))
     spans = story.spans(state)
@@ -135,13 +160,17 @@ def _reasons(state: State, story: Story, record: Record, inputs: Inputs) -> Outl
             outline.add(f"Why {it} ended", story.beneath(replace(own, time=span.end + 1)))
     if not spans:
         outline.add("Why not", story.beneath(state))
+    return outline
 
-    about = discards.subjects(state, story)
+
+def _add_discards(
+    outline: Outline, state: State, story: Story, record: Record, inputs: Inputs
+) -> None:
+    times, about = story.times, discards.subjects(state, story)
     period = f"in the {times.length(PERIOD)} up to {times.short(state.time)}"
     late = inputs.late() if record.summary.get("rows_late", True) else []
     dropped = [*discards.noise(about, state.time, story), *discards.late(about, late, story)]
-    outline.add(f"Discarded {period}", dropped)
+    outline.add(f"Discarded {period}", dropped, levels=2)
     if not dropped:
         outline.remark(f"Nothing that bears on it was discarded {period}")
     outline.add("Rejected at any time", discards.unusable(about, record, story))
-    return outline

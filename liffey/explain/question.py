@@ -6,21 +6,24 @@ from difflib import SequenceMatcher, get_close_matches
 from liffey.errors import UserError
 from liffey.explain.run.record import Record
 from liffey.explain.run.replay import Replay
-from liffey.explain.words import naming, wording
+from liffey.explain.words import wording
 from liffey.runtime.application import Application
 from operators.columns.rows import SEPARATOR, shown
-from operators.graph.nodes import Key, unknown, walk
+from operators.graph.nodes import Key, Node, unknown, walk
 from operators.groups import Spread
 from operators.rules.fluent_node import Fluent
 
 _SUGGESTED = 3
 
 
-def find_fluent(job: Application, text: str) -> tuple[Fluent, tuple[str, ...] | None]:
-    """Return a fluent that the run worked out, reported or not, and the value after any `=`."""
-    nodes = (node for node in walk(job.outputs.values()) if isinstance(node, Fluent))
-    known = {n.name: n for n in nodes if not naming.is_unnamed(n) and naming.name_of(n) == n.name}
-    known |= {name: node for name, node in job.reported.items() if isinstance(node, Fluent)}
+def find_fluent(job: Application, text: str) -> tuple[Node, tuple[str, ...] | None]:
+    """Return a rule that the run worked out, reported or not, and the value after any `=`."""
+    nodes = walk(job.outputs.values())
+    # Events keep their rule's name as they are filtered and moved, so the first is the rule's.
+    known = {n.name: n for n in reversed(nodes) if n.role is None and n.inputs}
+    known |= {table.node.name: table.node for table in job.tables.values()}
+    known |= {n.name: n for n in nodes if isinstance(n, Fluent) and n.role is None}
+    known |= job.reported
     name, _, value = (text, "", "") if text in known else text.partition("=")
     if name not in known:
         if name in job.absent or any(fluent.name == name for fluent in job.fluents):
@@ -28,11 +31,12 @@ def find_fluent(job: Application, text: str) -> tuple[Fluent, tuple[str, ...] | 
                 f"FLUENT: this run's inputs and settings gave no {name}. "
                 f"It reported {', '.join(job.reported)}."
             )
-        if not job.reported:
+        if not known:
             raise UserError("This run reported no fluents, so there is none to explain.")
+        reported = [*job.reported, *(table.node.name for table in job.tables.values())]
         close = get_close_matches(name.lower(), known, n=1)
-        raise UserError(f"FLUENT: there is {unknown('fluent', name, close or job.reported)}")
-    values = known[name].values
+        raise UserError(f"FLUENT: there is {unknown('fluent', name, close or reported)}")
+    values = getattr(known[name], "values", ())
     if value and values is not None and value not in values:
         raise UserError(f"FLUENT: {name} has {unknown('value', value, values)}")
     return known[name], (value,) if value else None

@@ -136,8 +136,8 @@ def _missed(step: Law, state: State, story: Story, after: int = NEVER) -> Reason
     """Say why the latest event did not begin the fluent, or did not get as far as its rules."""
     events = [e for node in step.inputs for e in story.latest(node, state.entity, state.time - 1)]
     time = max((event.time for event in events), default=NEVER)
-    if held_back := _held_back(step.inputs, state, max(time, state.time - PERIOD), story):
-        return held_back
+    if stopped := held_back(step.inputs, state, max(time, state.time - PERIOD), story):
+        return stopped
     if time <= after:
         return None
     when = f"Most lately, at {story.times.short(time)}"
@@ -156,7 +156,7 @@ def _missed(step: Law, state: State, story: Story, after: int = NEVER) -> Reason
     return Reason(f"{when}, {said or other}", partial(story.grounds, terms, event))
 
 
-def _held_back(nodes: Sequence[Node], state: State, after: int, story: Story) -> Reason | None:
+def held_back(nodes: Sequence[Node], state: State, after: int, story: Story) -> Reason | None:
     """Find the nearest filter that stopped an event about the entity, later than `after`."""
     about = dict(zip(state.node.key, state.entity.split(SEPARATOR), strict=False))
     waiting, silent = list(nodes), after == state.time - PERIOD

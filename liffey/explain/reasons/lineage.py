@@ -18,7 +18,7 @@ from operators.rules.durations import Edges
 from operators.rules.events import Assign, Input, Where
 from operators.rules.expressions import Col, Holding, Literal, Missing
 from operators.rules.joins import ForEach, Together
-from operators.rules.sequences import Consecutive
+from operators.rules.sequences import FIRST, Consecutive, InOrder
 from operators.seasonal import Usual
 from operators.trailing import Aggregate, DatedBack, Highest, Previous, Sample, Trailing
 from operators.worlds.keyed import Speculate
@@ -118,6 +118,25 @@ def _(step: Consecutive, event: Event, story: Story) -> Iterator[Reason]:
             pair.insert(step.dated_first, replace(other, columns=frozenset(theirs)))
     for each in pair:
         yield from story.whence(each)
+
+
+@whence.register
+def _(step: InOrder, event: Event, story: Story) -> Iterator[Reason]:
+    first, *middle = event.node.inputs[1 : step.steps]
+    entity, time = event.entity(()), event.time - micros(event.row["gap"][0])
+    own = Rows({name: event.row[FIRST + name] for name in step.reads})
+    found = [min(story.at(first, entity, time), key=lambda each: len(differing(own, each.row)))]
+    for node in middle:
+        *_, rows = story.replay.events(node, {"entity": entity}, found[-1].time, event.time)
+        found.append(each_of(node, rows.slice(0, 1))[0])
+    found.append(_without(_earlier(event, story), {"gap", *(FIRST + c for c in step.reads)}))
+    names = [f'"{node.name}"' for node in event.node.inputs[step.steps :]]
+    steps = ", then ".join(f'"{e.node.name}" at {story.times.short(e.time)}' for e in found)
+    without = f", with no {wording.listed(names, 'or')} between" if names else ""
+    yield Reason(
+        f"There was {steps}{without}",
+        lambda: (r for each in found for r in story.whence(replace(each, filters=False))),
+    )
 
 
 @whence.register

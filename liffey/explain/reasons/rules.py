@@ -12,11 +12,14 @@ from operators.columns.rows import micros
 from operators.cycles import Member
 from operators.fluents import Inertia
 from operators.graph.nodes import Exchange, Node, Step, walk
+from operators.graph.roles import Role
 from operators.interval_ops import Restrict
+from operators.probability import Chances, Smooth
 from operators.rules.algebra import HoldsFor
 from operators.rules.durations import CloseGaps, Lasting
+from operators.rules.effects import Rule
 from operators.rules.entities import FromOrigin, Known, MarkFirst, Overlay
-from operators.rules.expressions import Condition, Holds, Junction, Literal, all_of
+from operators.rules.expressions import Compare, Condition, Holds, Junction, Literal, all_of
 from operators.rules.fluent_node import TRUE, Among, Same
 from operators.rules.given import Points, Spanning
 from operators.rules.joins import Unshared
@@ -33,6 +36,9 @@ def rule_of(step: Step, node: Node, times: Times) -> Iterator[str]:
 
 @rule_of.register
 def _(step: HoldsFor, node: Node, times: Times) -> Iterator[str]:
+    if step.inputs[0].role is Role.LIKELY:
+        yield from rule_of(step.inputs[0].step, step.inputs[0], times)
+        return
     for value, condition in step.conditions.items():
         # That an entity has been heard of goes without saying.
         parts = [each for each in needs(condition) if not isinstance(_read(each), Known)]
@@ -58,22 +64,39 @@ def _(step: Inertia | Timed, node: Node, times: Times) -> Iterator[str]:
     claims = [f'"{each.name}"' for events in step.inputs for each in claims_of(events)]
     if claims:
         yield f"It follows the likeliest history, given the odds from {wording.listed(claims)}"
-    for rule in step.rules if not claims else ():
-        value = "" if rule.value is None else wording.rule(rule.value)
-        if not isinstance(rule.value, Literal | None):
-            value = f"the event's {value}"
-        if rule.initiates:
-            effect = "It begins" if value == TRUE else f"It becomes {value}"
-        else:
-            effect = "It ends" if value in ("", TRUE) else f"It stops being {value}"
-        always = isinstance(rule.condition, Junction) and not rule.condition.conditions
-        where = "" if always else f" where {wording.rule(rule.condition)}"
-        yield f'{effect} at an event in "{rule.events.name}"{where}'
+    elif step.inputs[0].role in (Role.CHANCES, Role.SMOOTHED):
+        yield from _probable(step, times)
+    else:
+        yield from map(_effect, step.rules)
     for each in step.deadlines:
         effect = f"becomes {each.then}" if each.then else "ends"
         since = "was last confirmed" if each.renewable else "began"
         since += f" as {each.value}" if each.value not in (None, TRUE) else ""
         yield f"It {effect} {times.length(micros(each.seconds))} after it {since}"
+
+
+def _effect(rule: Rule) -> str:
+    value = "" if rule.value is None else wording.rule(rule.value)
+    if not isinstance(rule.value, Literal | None):
+        value = f"the event's {value}"
+    if rule.initiates:
+        effect = "It begins" if value == TRUE else f"It becomes {value}"
+    else:
+        effect = "It ends" if value in ("", TRUE) else f"It stops being {value}"
+    always = isinstance(rule.condition, Junction) and not rule.condition.conditions
+    where = "" if always else f" where {wording.rule(rule.condition)}"
+    return f'{effect} at an event in "{rule.events.name}"{where}'
+
+
+def _probable(step: Inertia | Timed, times: Times) -> Iterator[str]:
+    events = step.inputs[0]
+    chances = (events if events.role is Role.CHANCES else events.inputs[0]).step
+    assert isinstance(chances, Chances)
+    threshold = next(c for c in step.rules[0].condition.find(Compare) if c.sign == ">=")
+    yield f"It holds while its probability is at least {threshold.right}"
+    if isinstance(events.step, Smooth):
+        yield f"It also holds over any {times.length(events.step.ahead)} or less with such a mean"
+    yield from (f"{_effect(rule)}, with that event's probability" for rule in chances.rules)
 
 
 @rule_of.register
@@ -90,7 +113,9 @@ def _(step: Among, node: Node, times: Times) -> Iterator[str]:
 @rule_of.register
 def _(step: Exchange, node: Node, times: Times) -> Iterator[str]:
     moved = node.inputs[0]
-    if isinstance(moved.step, Unshared):
+    if moved.inputs[0].role is Role.POSITIONS:
+        yield from rule_of(moved.inputs[0].step, node, times)
+    elif isinstance(moved.step, Unshared):
         sides = (side.inputs[0].inputs[0] for side in moved.inputs[0].inputs)
         both = [f"{wording.holding(side)} of ({', '.join(side.key)})" for side in sides]
         yield f"It holds while {wording.listed(both)}"
@@ -135,7 +160,7 @@ def _(step: CloseGaps, node: Node, times: Times) -> Iterator[str]:
 def _adjusted(node: Node, times: Times) -> Iterator[str]:
     whole = node.inputs[0]
     sentences = rule_of(whole.step, whole, times)
-    if isinstance(whole.step, Lasting | CloseGaps):
+    if isinstance(whole.step, Lasting | CloseGaps) or whole.role is Role.UNNAMED:
         yield from sentences
         return
     yield f"It follows {wording.title(whole)}"

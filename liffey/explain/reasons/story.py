@@ -113,7 +113,7 @@ class Story:
         }
         if {*(getattr(state.node, "values", None) or seen)} == {TRUE}:
             return f"{name} {'held' if held else 'did not hold'} for {who}"
-        if not held and state.node.role is Role.OTHERWISE:
+        if not held and state.node.role in (Role.OTHERWISE, Role.LIKELY):
             values = state.values or getattr(state.node, "values", ())
             return f"{name} was not {wording.listed(values, 'or')} for {who}"
         if not held:
@@ -226,7 +226,7 @@ class Story:
             yield from self.why(self.state_for(holding, event))
 
     def state_for(self, holding: Holding, event: Event) -> State:
-        return State(holding.node, event.entity(holding.of), event.time)
+        return State(holding.as_events_see_it, event.entity(holding.of), event.time)
 
 
 def differing(one: Rows, other: Rows) -> list[str]:

@@ -11,6 +11,7 @@ from liffey.explain.words.outline import Reason
 from operators.columns.rows import SEPARATOR, Rows, Spans, Text, shown
 from operators.cycles import Member
 from operators.graph.nodes import Exchange, Map, Node
+from operators.graph.roles import Role
 from operators.groups import ByValue, Spread
 from operators.rules.durations import JustAfter
 from operators.rules.entities import FromOrigin, Known, MarkFirst, NotFirst, Overlay
@@ -84,6 +85,8 @@ def _(step: Exchange, state: State, story: Story) -> Iterator[Reason]:
         entity, _, value = state.entity.rpartition(SEPARATOR)
         return story.why(State(moved.inputs[0], entity, state.time, (value,)))
     if isinstance(moved.step, Unshared):
+        if moved.inputs[0].role is Role.POSITIONS:
+            return why(moved.inputs[0].step, state, story)
         sides = [side.inputs[0].inputs[0] for side in moved.inputs[0].inputs]
         states = [state.of(side, side.key) for side in sides]
         lacking = [each for each in states if not story.spans(each)]

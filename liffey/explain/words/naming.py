@@ -5,15 +5,21 @@ from collections.abc import Iterator
 from operators.graph.nodes import Exchange, Key, Node
 from operators.graph.roles import Part, Role
 from operators.groups import ByValue, Spread
+from operators.rules.algebra import HoldsFor
 from operators.rules.durations import JustAfter
+from operators.rules.entities import Overlay
 from operators.rules.fluent_node import Fluent, Project, Same, Select
 
-_STANDS_FOR = {Role.AS_SET, Role.DEFINITION, Role.OTHERWISE, Role.APPLIES, Role.PRESUMED, Role.ALL}
+_STANDS_FOR = {
+    *(Role.AS_SET, Role.DEFINITION, Role.OTHERWISE, Role.APPLIES, Role.PRESUMED, Role.ALL),
+    *(Role.MARKED, Role.WITH_PAST, Role.ONCE_CHANGED, Role.FOR_EVENTS, Role.LIKELY),
+}
 _UNNAMED = {
     *(Role.APPLIES, Role.MEMBERS, Role.MOVED, Role.CANDIDATES, Role.PAIRS, Role.IN_PAIRS),
-    *(Role.PRESUMED, Role.MARKED, Role.WITH_PAST, Role.ONCE_CHANGED, Role.KNOWN, Role.ENTITIES),
-    *(Role.PAIRS_KNOWN, Role.RENAMED, Role.JUST_AFTER, Role.GROUP),
+    *(Role.PRESUMED, Role.KNOWN, Role.ENTITIES, Role.PAIRS_KNOWN, Role.POSITIONS),
+    *(Role.RENAMED, Role.JUST_AFTER, Role.GROUP),
 }
+_COPIES = {Role.MARKED, Role.WITH_PAST, Role.ONCE_CHANGED, Role.FOR_EVENTS, Role.ALL}
 _UNNAMED_WITH_PARTS = {Role.COUNTED, Role.OUTSIDE, Role.CYCLE, Role.MEMBER, Role.VALUES}
 
 
@@ -34,8 +40,11 @@ def name_of(node: Node) -> str:
 
 def is_unnamed(node: Node) -> bool:
     """Say whether a fluent's name means nothing to a reader, who is better told its parts."""
-    made_up = any(part.role in _UNNAMED_WITH_PARTS for part in _parts(node.label))
-    return made_up or node.role in _UNNAMED or members_of(node) is not None
+    roles = [part.role for part in _parts(node.label) if part.role not in _COPIES]
+    if roles[:1] == [Role.UNNAMED]:
+        return isinstance(node.step, HoldsFor | Overlay)
+    made_up = _UNNAMED.intersection(roles[:1]) or _UNNAMED_WITH_PARTS.intersection(roles)
+    return bool(made_up) or members_of(node) is not None
 
 
 def beneath_views(node: Node) -> Node:

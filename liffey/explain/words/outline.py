@@ -9,6 +9,7 @@ from liffey.explain.run.inputs import Citation
 
 _LINES = 8
 _DEEPEST = 12
+_LEVELS = 4
 _LONGEST_ROW = 240
 
 
@@ -37,9 +38,21 @@ class Outline:
     def __init__(self) -> None:
         self._sections: list[tuple[str, list[Reason]]] = []
         self._argued: set[str] = set()
+        self._levels: dict[str, int] = {}
 
-    def add(self, title: str, reasons: Iterable[Reason], *, only_new: bool = False) -> None:
-        """Follow the first reason down to a row, and the others as far as there is room."""
+    def add(
+        self,
+        title: str,
+        reasons: Iterable[Reason],
+        *,
+        only_new: bool = False,
+        levels: int = _LEVELS,
+    ) -> None:
+        """Follow the first reason down to a row, and the others as far as there is room.
+
+        `levels` of them are left after `shorten`.
+        """
+        self._levels[title] = levels
         root, said = Reason(because=lambda: reasons), set[object]()
         self._open(root, said)
         if only_new and all(reason.text in self._argued for reason in root.shown):
@@ -55,6 +68,13 @@ class Outline:
 
     def remark(self, sentence: str) -> None:
         self._sections.append((sentence, []))
+
+    def shorten(self) -> bool:
+        """Leave out the working, but keep its rows. Say whether there was any."""
+        before = sum(len([*_flat(reasons)]) for _, reasons in self._sections)
+        for title, reasons in self._sections:
+            reasons[:] = _shortened(reasons, self._levels.get(title, 0), True)
+        return sum(len([*_flat(reasons)]) for _, reasons in self._sections) < before
 
     def _descend(self, reasons: list[Reason], said: set[object], depth: int) -> bool:
         """Open reasons until one leads to a row, or to what has been argued. Say if one did."""
@@ -91,6 +111,18 @@ class Outline:
                     whom = rf"(,(?! for {re.escape(known)} from))? for {re.escape(known)}"
                     text = re.sub(rf"{whom}(?=[ ,:;]|$)", "", text)
                 yield "  " * depth + (f"> {_quoted(row)}" if row else f"- {text}.")
+
+
+def _shortened(reasons: list[Reason], levels: int, with_values: bool) -> list[Reason]:
+    """Keep so many levels. Of the values behind a sentence, keep only those behind a fluent."""
+    kept: list[Reason] = []
+    for reason in reasons:
+        if reason.row is not None or (levels and (with_values or not reason.column)):
+            kept.append(reason)
+            reason.shown = _shortened(reason.shown, levels - 1, bool(reason.about))
+        elif not any(each.row is not None for each in (*reasons, *kept)):
+            kept += [each for _, _, each in _flat(reason.shown) if each.row is not None][:1]
+    return kept
 
 
 def _flat(

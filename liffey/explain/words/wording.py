@@ -29,7 +29,7 @@ from operators.rules.expressions import (
     Term,
     When,
 )
-from operators.rules.fluent_node import TRUE, Same, Select
+from operators.rules.fluent_node import TRUE, Among, Same, Select
 from operators.trailing import Aggregate, Mean, Streak, Total
 
 _SIGNS = {"<": "below ", "<=": "at most ", ">": "above ", ">=": "at least ", "==": "", "!=": "not "}
@@ -80,7 +80,9 @@ def holding(node: Node, holds: bool = True) -> str:
     if isinstance(node, Outside):
         return holding(node.subject, not holds)
     if isinstance(node, Presumed) and node.role is Role.VALUES:
-        return _has(node.rule, listed(node.values or (), "or"), holds)
+        return _has(node.whole, listed(node.values or (), "or"), holds)
+    if isinstance(step, Among) and node.role is not None and holds:
+        return f"{holding(node.inputs[0])} where {rule(step.condition)}"
     if isinstance(step, JustAfter):
         return f"{holding(node.inputs[0], holds)} just after"
     if initial := naming.initial_of(node):
@@ -132,14 +134,15 @@ def title(node: Node) -> str:
 def rule(term: Term, row: Rows | None = None) -> str:
     """Return a condition or a value as a rule has it. Given a row, with only the choices made."""
     if isinstance(term, Holds):
-        return holding(term.holding.node, term.holds)
+        node, of = term.holding.node, term.holding.of
+        return holding(node, term.holds) + (f" for the {listed(of)}" if of != node.key else "")
     if isinstance(term, Holding):
         return _count(term.node)
     if isinstance(term, Junction) and term.conditions:
         if len(term.conditions) == 1:
             return rule(term.conditions[0])
         parts = [f"({rule(c)})" if _is_compound(c) else rule(c) for c in term.conditions]
-        return (" and " if term.every else " or ").join(parts)
+        return listed(parts, "and" if term.every else "or")
     if isinstance(term, Compare) and _is_test(term):
         return f"{term.left} is {'true' if term.sign == '==' else 'false'}"
     if isinstance(term, Compare):
@@ -192,7 +195,9 @@ def fact(condition: Condition, row: Rows) -> str:
         true = value_of(condition.left, row) == 1
         return f"{condition.left} was {str(true).lower()}{_inner([condition.left], row)}"
     if not isinstance(condition, Compare):
-        return f"{condition} was {'true' if is_true(condition, row) else 'false'}"
+        outcomes = [each for each in (condition, ~condition) if is_true(each, row)]
+        read = [f"{part} {written(value_of(part, row))}" for part in condition.find(Col)]
+        return f"{past(str(outcomes[0])) if outcomes else 'it was not known'} ({', '.join(read)})"
     values = [value_of(side, row) for side in (condition.left, condition.right)]
     left, right = map(written, values)
     if "missing" not in (left, right) and _rounding_misleads(values, left, right):

@@ -2,6 +2,9 @@
 
 import random
 
+import shapely
+
+import spatial
 from liffey import Application
 from operators import (
     Fluent,
@@ -26,7 +29,9 @@ from operators import (
     lasting,
     merge,
     noise,
+    probable,
     restrict,
+    sequence,
     source,
     source_intervals,
     start_of,
@@ -87,6 +92,33 @@ stops = end_of(moving)
 both = together("both", calls, fixes, on="ship", within=5)
 heard = merge("heard", [calls, dated_back("early fixes", fixes, 3)])
 warned = for_each("warnings", start_of(gales), inside)
+placed = fixes.assign(lon=speed / 1000, lat=0)
+zones = {"inner": shapely.box(-1, -1, 0.01, 1), "outer": shapely.box(0.004, -1, 0.04, 1)}
+doubtful = fixes.assign(probability=speed % 7 / 8 + 0.2)
+helps, safes, doors = (calls.where(word == each, each + "s") for each in ("help", "safe", "door"))
+rescues = sequence("rescues", helps, fixes, safes, within=90, without=doors)
+meetings = spatial.close("meetings", placed, placed, metres=800, max_age=12)
+EVENTS = [rescues, meetings, spatial.inside("zoned", placed, zones, column="zone")]
+some_lights = lights.where(col("ship") != "bea", "some lights")
+LATER_RULES = [
+    inertia("rescued", initiated_at(rescues), deadline=10),
+    inertia("met", initiated_at(meetings, col("distance") < 600), deadline=10),
+    inertia("buoyed", initiated_at(placed, spatial.close((0, 0), metres=600)), deadline=10),
+    meetings.fluent("abreast"),
+    EVENTS[2].fluent("in zone"),
+    probable(
+        "fast", initiated_at(doubtful, speed > 9), terminated_at(doubtful, speed < 9), smooth=20
+    ),
+    probable("pace", initiated_at(doubtful, value=when(speed > 9, "quick", "slow")), expiry=20),
+    some_lights,
+    lights.per_value("state"),
+    lasting("long lit", lights["on"], 20),
+    holds_for("lit fleet", groups.count(lights["on"], "owner", owners) >= 2),
+    inertia("seen lit", initiated_at(fixes, some_lights["on"]), deadline=10),
+    inertia("relit", initiated_at(start_of(some_lights["on"])), deadline=10),
+    lasting("nameless", holds_for(inertia(initiated_at(helps), deadline=30) & ~moving), 2),
+]
+later = Application([*LATER_RULES, *EVENTS], times="integers")
 
 RULES = [
     unreliable,
@@ -126,7 +158,7 @@ RULES = [
 application = Application(RULES, times="integers")
 
 
-def run(folder, *options, fixes=(), calls=(), gales=()):
+def run(folder, *options, fixes=(), calls=(), gales=(), application=application):
     """Run on rows of text, and return the results folder."""
     tables = {
         "fixes": ["time,ship,speed,area", *fixes],
@@ -135,7 +167,7 @@ def run(folder, *options, fixes=(), calls=(), gales=()):
     }
     for name, lines in tables.items():
         (folder / f"{name}.csv").write_text("\n".join(lines) + "\n")
-    files = [str(folder / f"{name}.csv") for name in tables]
+    files = [str(folder / f"{name}.csv") for name in tables if name in application.streams]
     application.main([*files, "--out", str(folder / "out"), *options])
     return folder / "out"
 

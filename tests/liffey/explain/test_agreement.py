@@ -1,6 +1,7 @@
 """Random questions: the verdict is the run's, and every row that is cited is in the input."""
 
 import random
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -51,8 +52,8 @@ def test_the_words_do_not_depend_on_the_stride(tmp_path):
     assert list(ask_city(tmp_path / "cut", 4, "paper", False, most=2, batch_rows=30)) == whole
 
 
-def ask_harbour(folder, seed, *options):
-    out = harbour.run(folder, *options, **harbour.random_rows(seed))
+def ask_harbour(folder, seed, *options, **which):
+    out = harbour.run(folder, *options, **which, **harbour.random_rows(seed))
     intervals = [
         (r["fluent"], r["entity"], r["value"], int(r["start"]), int(r["end"]) if r["end"] else None)
         for r in cities.table(out / "intervals.csv")
@@ -75,3 +76,23 @@ def test_every_kind_of_rule(tmp_path):
         assert_rows_exist(text, tmp_path)
         asked.add(fluent)
     assert asked == {rule.name for rule in harbour.RULES}
+
+
+@pytest.mark.parametrize("seed", [0])
+def test_positions_sequences_probabilities_and_views_of_initial_values(tmp_path, seed):
+    options = "--set", "batch_rows=100"
+    for fluent, values, text in ask_harbour(tmp_path, seed, *options, application=harbour.later):
+        assert_verdict(text, fluent, values)
+        assert_rows_exist(text, tmp_path)
+        if fluent == "met":
+            assert all(int(m) <= 800 for m in re.findall(r"([\d,]+) m from where", text))
+    rng = random.Random(seed)
+    for events in harbour.EVENTS:
+        ship, time = rng.choice(["ann", "bea"]), rng.randrange(20, 280)
+        rows = cities.table(tmp_path / "out" / f"{events.name}.csv")
+        times = [int(r["time"]) for r in rows if r["ship"] == ship and int(r["time"]) <= time]
+        text = explain(tmp_path / "out", events.name, ship, str(time))
+        said = f"last happened to ship {ship} at {max(times)}." if times else "had not happened"
+        assert said in text.splitlines()[0]
+        assert cited(text) or not times
+        assert_rows_exist(text, tmp_path)

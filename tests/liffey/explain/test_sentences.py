@@ -30,7 +30,7 @@ def ask(tmp_path_factory):
         ],
         gales=["15,25,bay"],
     )
-    return lambda *question: explain(out, *map(str, question))
+    return lambda *question: explain(out, *map(str, question), full=True)
 
 
 def test_the_whole_answer(ask):
@@ -164,3 +164,19 @@ def test_a_faulty_sensor_is_blamed_at_its_place(tmp_path):
     out = cities.run(config, tmp_path / "out", rules="field", fluents=["congestion"])
     text = explain(out, "congestion", "p", "08:40").split("Discarded")[1]
     assert "events of sensor mad" in text and "impossible" in text and "far" not in text
+
+
+def test_the_short_answer_keeps_the_rows_but_not_the_arithmetic(tmp_path):
+    out = harbour.run(tmp_path, fixes=["10,ann,5,bay", "20,ann,6,bay", "30,ann,0,bay"])
+    short, full = (explain(out, "likely", "ann", "25", full) for full in (False, True))
+    assert "odds was" in full and "odds was" not in short
+    assert "> fixes.csv, line" in short and short.endswith("how each value was worked out.")
+    assert {line.strip() for line in short.splitlines()[:-1]} < {*map(str.strip, full.splitlines())}
+
+
+def test_a_sequence_says_what_stopped_its_latest_attempt(tmp_path):
+    calls = ["10,ann,help", "15,ann,door", "20,ann,safe", "10,bea,help", "200,bea,safe"]
+    fixes = ["12,ann,0,bay", "12,bea,0,bay"]
+    out = harbour.run(tmp_path, calls=calls, fixes=fixes, application=harbour.later)
+    assert 'at 10, but "doors" came between, at 15' in explain(out, "rescues", "ann", "25")
+    assert 'no "safes" had followed within 90' in explain(out, "rescues", "bea", "200")
