@@ -13,12 +13,14 @@ DOCS = Path(__file__).parents[2] / "docs"
 
 
 def test_the_reference_lists_exactly_the_public_names():
-    page = (DOCS / "reference.md").read_text().partition("## RTEC's files")[0]
-    cells = re.findall(r"^\| (`.*?) \| ", page, re.MULTILINE)
+    page = (DOCS / "reference.md").read_text()
+    tables = re.findall(r"^\| (?:Name|Setting) \|.*?\n\n", page + "\n", re.MULTILINE | re.DOTALL)
+    cells = re.findall(r"^\| (`.*?) \| ", "".join(tables), re.MULTILINE)
     listed = {name for cell in cells for name in re.findall(r"(?:^|, )`(\w[\w.]*)", cell)}
-    listed |= set(re.findall(r"`(\w+\.[A-Z]\w+)`", page)) - {"Events.where", "NAME.csv"}
-    public = {f"liffey.{name}" for name in {*liffey.__all__} - {*operators.__all__}}
+    listed |= set(re.findall(r"`(\w+\.[A-Z]\w+)`", page))
+    public = {*liffey.__all__} - {*operators.__all__}
     public |= ApplicationSettings.model_fields.keys() - RunSettings.model_fields.keys()
+    public -= {"rtec", "tick", "replay"}
     for name in operators.__all__:
         found = getattr(operators, name)
         whole = isinstance(found, ModuleType) and name != "worlds"
