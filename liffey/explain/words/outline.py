@@ -55,7 +55,8 @@ class Outline:
         self._levels[title] = levels
         root, said = Reason(because=lambda: reasons), set[object]()
         self._open(root, said)
-        if only_new and all(reason.text in self._argued for reason in root.shown):
+        old = self._argued | {reason.text for _, shown in self._sections for reason in shown}
+        if only_new and all(reason.text in old for reason in root.shown):
             return
         self._descend(root.shown, said, _DEEPEST)
         waiting = deque(root.shown)
