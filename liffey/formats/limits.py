@@ -3,6 +3,8 @@
 MB = 1 << 20
 
 MAX_LINE = 1 * MB
+MAX_NAME = 256
+"""The characters in an id."""
 MAX_COLUMNS = 1000
 MAX_RECORD_LINES = 20
 """The lines that one row may span, through line breaks inside quotes."""

@@ -38,6 +38,10 @@ class Column:
     """Whether its numbers are usually whole, so that the point of 1.013 may mark thousands."""
     units: tuple[tuple[str, float], ...] = ()
     """Units that a header may name, as in `delay (min)`, each with the factor that undoes it."""
+    any_unit: bool = False
+    """Whether a unit that is not known raises a doubt, where it would else be refused."""
+    lenient: bool = False
+    """Whether a value that cannot be read is only missing, and leaves its row usable."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,22 @@ class Schema:
     """Optional columns of which the table needs at least one."""
     layouts: Mapping[int, tuple[str, ...]] = field(default_factory=dict)
     """The column names of well-known files with no header, by their number of columns."""
+    period: float = 0
+    """The seconds that a row covers, if it covers any. Its time is made that period's end."""
+    joiner: str = ":"
+    """Stands between the parts of an id that is made of several columns."""
+    wide: Callable[[str], tuple[str, Mapping[str, str]] | None] | None = None
+    """Reads files with columns for each entity. Given the header `home_7_x`, it returns what
+    the column holds and whose it is: `("x", {"object": "home_7", "team": "home"})`."""
+
+    @property
+    def entity(self) -> str:
+        """The column that says what a row is about."""
+        return next((c.name for c in self.columns if c.kind == "id" and c.needed), "")
+
+    @property
+    def static(self) -> bool:
+        return all(column.kind not in ("time", "seconds") for column in self.columns)
 
 
 @dataclass(frozen=True)
@@ -66,4 +86,5 @@ class Block:
     text: Callable[[Sequence[int]], list[str]]
     """Gives lines of `rows` as the source had them, for those that turn out to be late."""
     notes: Mapping[str, str] = field(default_factory=dict)
-    """How the source is being read: each guess so far, by its topic."""
+    """How the source is being read: each guess so far, by its topic. A topic that starts with
+    "doubt " is something that the user must be told."""

@@ -26,17 +26,52 @@ class TableSettings(BaseModel):
         default_factory=dict,
         description='Headers that are not recognised, as { SiteID = "place" }. "" ignores one.',
     )
+    id: tuple[str, ...] = Field(
+        default=(),
+        description='The headers that together name a bus or sensor, as ["station", "lane"]. '
+        '"{file}" stands for the file\'s name.',
+    )
+    units: dict[str, str] = Field(
+        default_factory=dict,
+        description='The unit of a column, as { delay = "min", occupancy = "fraction" }. '
+        "By default that in its header, else the usual one.",
+    )
+    wide: str | None = Field(
+        default=None,
+        description='For a file with a column named after each sensor: what they hold, as "count".',
+    )
+    crs: str | None = Field(
+        default=None,
+        description='The grid that positions are in, as "EPSG:2157". By default WGS 84 degrees.',
+    )
+    timezone: str | None = Field(
+        default=None, description="The zone of this table's times, if it is not the run's."
+    )
+    time_marks: Literal["start", "end"] | None = Field(
+        default=None,
+        description="Whether a reading's time starts or ends its period. By default it ends it, "
+        "unless its header says otherwise.",
+    )
+    day_starts: str | None = Field(
+        default=None,
+        pattern=r"^(0?\d|1[0-2]):[0-5]\d$",
+        description='Where dates are service days: when one starts, as "04:00". Earlier times of '
+        "day are on the next calendar day.",
+    )
     day_first: bool | None = Field(
         default=None,
         description="Whether 03/04/2013 is 3 April. By default a day above 12 shows it.",
     )
     time_format: str | None = Field(
-        default=None, description='A strftime pattern for unusual times, as "%d%m%Y %H%M".'
-    )
-    time_unit: Literal["s", "ms", "us", "ns", "excel"] | None = Field(
         default=None,
-        description="What a time that is a number counts since 1970, or `excel` for a "
-        "spreadsheet's day numbers. By default each value's size shows it.",
+        description='A strftime pattern for unusual times, as "%d%m%Y %H%M", or "%H%M" '
+        "for a time of day beside a date.",
+    )
+    time_unit: Literal["s", "ms", "us", "ns", "min", "h", "excel"] | None = Field(
+        default=None,
+        description="What a time that is a number counts, since 1970 or since the midnight of a "
+        "date beside it; or `excel` for a spreadsheet's day numbers. "
+        "By default each value's size shows it.",
     )
     decimal: Literal[".", ","] | None = Field(
         default=None, description="The decimal mark. By default the first rows show it."
@@ -65,8 +100,8 @@ class TableSettings(BaseModel):
     )
     gtfs: Path | None = Field(
         default=None,
-        description="GTFS-Realtime: the static feed, zipped or as a folder. It gives line names, "
-        "operators, and the timetable that shows which stop's delay is the present one.",
+        description="The static GTFS feed, zipped or as a folder. With it, stop visits, delays and "
+        "headways are worked out from positions and trip ids. It also names GTFS-Realtime's lines.",
     )
     congestion_levels: tuple[Literal[1, 2, 3, 4], ...] = Field(
         default=(3, 4),

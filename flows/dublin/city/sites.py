@@ -6,7 +6,7 @@ from itertools import chain
 import polars as pl
 
 from flows.dublin.city.tables import READINGS, SENSORS
-from liffey.formats.fields.scats import JOINER
+from liffey.formats.fields.reshape import JOINER
 from liffey.formats.schema import Block
 from liffey.formats.tables import TableSettings, read_blocks, read_table
 

@@ -18,7 +18,7 @@ from flows.dublin.onboarding.survey import Survey
 from flows.dublin.plausibility.overlap import Overlap
 from flows.dublin.settings import Settings
 from liffey.errors import UserError
-from liffey.formats.fields.scats import JOINER
+from liffey.formats.fields.reshape import JOINER
 from liffey.formats.tables import TableSettings, list_files, read_blocks, read_table
 from liffey.runtime.failures import without_panics
 from liffey.storage.partial import writing

@@ -29,11 +29,11 @@ class Streams:
 
 def streams_of(city: City, present: Iterable[str]) -> Streams:
     minutes = city.settings.period / 60
-    given = source("readings", per="sensor", flow=float, count=float, occupancy=float)
+    given = source("readings", per="sensor", flow=float, count=float, occupancy=float, speed=float)
     buses = source(
         "buses",
         per="bus",
-        **dict.fromkeys(("line", "pattern", "operator", "direction"), str),
+        **dict.fromkeys(("line", "pattern", "trip", "start_time", "operator", "direction"), str),
         **dict.fromkeys(("lon", "lat", "delay", "congestion", "at_stop"), float),
     )
     return Streams(

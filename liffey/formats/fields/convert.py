@@ -1,18 +1,21 @@
 """Typing and checking raw rows. Every record ends up in a block's rows or among its rejected."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 from threading import RLock
+from typing import cast
 
 import polars as pl
 
 from liffey.errors import UserError
-from liffey.formats.fields import scats
+from liffey.formats import crs
+from liffey.formats.fields.clocks import Clocks
 from liffey.formats.fields.conventions import Habits, learn
 from liffey.formats.fields.dates import SECOND, both_readings, shows_day_first
+from liffey.formats.fields.positions import from_wkt
 from liffey.formats.fields.repeated_hour import second_pass
-from liffey.formats.fields.times import EXCEL_1970, EXCEL_DAYS, Instants, TimeReader
+from liffey.formats.fields.reshape import reshape
+from liffey.formats.fields.times import Instants, TimeReader
 from liffey.formats.fields.values import (
     AMBIGUOUS,
     Parsed,
@@ -21,17 +24,16 @@ from liffey.formats.fields.values import (
     grouped_by_point,
     parse_flags,
     parse_ids,
+    parse_names,
     parse_numbers,
     where,
 )
 from liffey.formats.layouts.headers import QUARTERS, Headers, describe
 from liffey.formats.layouts.raw import Job, Raw, from_frame
 from liffey.formats.layouts.records import from_records
+from liffey.formats.limits import MAX_NAME
 from liffey.formats.schema import LINE, Block, Column, Schema
 from liffey.formats.settings import TableSettings
-
-_MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0+)?)?$"
-_CLOCK = r"^\s*\d\d?:\d\d"
 
 
 class Converter:
@@ -59,7 +61,8 @@ class Converter:
         """Looks through all of the table's files for a date that shows the order."""
         self._day_first = settings.day_first
         self._notes: dict[str, str] = {}
-        self._times = TimeReader(settings, timezone, self._notes)
+        self._times = TimeReader(settings, settings.timezone or timezone, self._notes)
+        self._clocks = Clocks(settings, schema.name, lambda: self.reread() if self.reread else ())
         self._passes: dict[str, pl.DataFrame] = {}
         self._lock = RLock()
 
@@ -86,16 +89,24 @@ class Converter:
         return self.convert(job(self.types), source)
 
     def convert(self, raw: Raw, source: str) -> Block:
-        raw = _prepared(raw, source)
+        raw = self._prepared(raw, source)
         frame = raw.frame
         if self.habits is None and len(frame):
             self.habits = learn(raw, self.schema, self.settings, source)
         rows = [frame[LINE]]
         reasons: list[pl.Series | None] = []
-        for column in self.schema.columns:
-            if column.name not in frame or self._names.get(column.name) == pl.Null:
-                continue
-            values, problem = self._column(column, raw, source)
+        parsed = {
+            column: self._column(column, raw, source)
+            for column in self.schema.columns
+            if column.name in frame and self._names.get(column.name) != pl.Null
+        }
+        for column, (values, problem) in (
+            parsed if raw.in_degrees else self._in_degrees(parsed)
+        ).items():
+            if column.kind == "number":
+                problem = first_of(problem, *_out_of_range(column, values, self.settings.crs))
+            if column.lenient and problem is not None:
+                values, problem = blank(values, problem.is_not_null()), None
             rows.append(values.alias(column.name))
             if problem is not None:
                 shown = frame[column.name].cast(pl.String).str.slice(0, 40).str.strip_suffix(".0")
@@ -115,6 +126,31 @@ class Converter:
         notes = {**raw.notes, **(self.habits.notes if self.habits else {}), **self._notes.copy()}
         return Block(source, table, rejected, raw.text, notes)
 
+    def _prepared(self, raw: Raw, source: str) -> Raw:
+        """Make the schema's columns from their parts: site and detector, date and time of day."""
+        for name, dtype in raw.frame.drop("geometry", strict=False).schema.items():
+            if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+                raise UserError(
+                    f"{source}: {name} holds {dtype}, not plain values. Convert it first."
+                )
+        raw = reshape(raw, self.headers, source)
+        raw = from_wkt(raw, self.schema.static, self.settings.swap_lon_lat, self.settings.crs)
+        return self._clocks.join(raw, source)
+
+    def _in_degrees(self, parsed: dict[Column, Parsed]) -> dict[Column, Parsed]:
+        axes = [column for column in parsed if column.name in ("lon", "lat")]
+        if not self.settings.crs or len(axes) < 2:
+            return parsed
+        x, y = (parsed[axis][0] for axis in axes)
+        unset = ((x == 0) & (y == 0)).fill_null(False).to_numpy()
+        degrees = crs.to_degrees(x, y, self.settings.crs)
+        degrees[:, unset] = 0
+        missing = x.is_null() | y.is_null()
+        return parsed | {
+            axis: (blank(pl.Series(values), missing), parsed[axis][1])
+            for axis, values in zip(axes, degrees, strict=True)
+        }
+
     def _row_problems(self, table: pl.DataFrame) -> Iterable[pl.Series | None]:
         if "lon" in table and "lat" in table:
             unset = (table["lon"] == 0) & (table["lat"] == 0)
@@ -132,12 +168,18 @@ class Converter:
         values, habits = raw.frame[column.name], self.habits or Habits()
         if column.kind in ("id", "text"):
             pointed = column.name in habits.pointed_ids
-            return parse_ids(values, pointed, coded=column.name in self._names), None
+            longest = MAX_NAME if column.kind == "id" else None
+            return parse_names(values, pointed, column.name in self._names, longest)
         if column.kind == "flag":
             return parse_flags(values)
         if column.kind == "time":
-            return self._time(column, raw, source)
+            times, problem = self._time(column, raw, source)
+            if column.name == "time" and self._starts_period(raw):
+                self._notes["time_marks"] = "a time starts its period, and is moved to its end"
+                times = times + round(self.schema.period * SECOND)
+            return times, problem
         small = column.high is not None and column.high < 1000
+        small &= not (self.settings.crs and column.name in ("lon", "lat"))
         numbers, problem = parse_numbers(values, habits.marks.get(column.name), small)
         if column.name in habits.whole:
             problem = first_of(grouped_by_point(values), problem)
@@ -149,12 +191,18 @@ class Converter:
         if self.settings.missing:
             numbers = blank(numbers, numbers.is_in(list(self.settings.missing)))
         if column.name in raw.fields and (scale := raw.fields[column.name].scale) != 1:
-            numbers = numbers * scale
-        problem = first_of(problem, *_out_of_range(column, numbers))
+            numbers = (numbers * scale).round(9)
         if column.kind == "seconds":
             problem = first_of(problem, where(numbers.abs() > 1e12, "is too large for seconds"))
             numbers = (numbers * SECOND).round().cast(pl.Int64, strict=False)
         return numbers, problem
+
+    def _starts_period(self, raw: Raw) -> bool:
+        if not self.schema.period or QUARTERS[0] in raw.fields:
+            return False
+        if self.settings.time_marks:
+            return self.settings.time_marks == "start"
+        return "time" in raw.fields and raw.fields["time"].starts_period
 
     def _instants(self, name: str, raw: Raw, source: str) -> Instants:
         field = raw.fields.get(name)
@@ -180,7 +228,7 @@ class Converter:
 
     def _repeated_hour(self, name: str, source: str) -> pl.DataFrame:
         """Look at the whole file, so that the answer does not depend on where blocks end."""
-        entity = next((c.name for c in self.schema.columns if c.kind == "id" and c.needed), None)
+        entity = self.schema.entity
         with self._lock:
             if name not in self._passes:
                 parts = [
@@ -189,7 +237,7 @@ class Converter:
                 for raw in self.reread() if self.reread else ():
                     if QUARTERS[0] in raw.fields:
                         break
-                    raw = _prepared(raw, source)
+                    raw = self._prepared(raw, source)
                     if name in raw.frame:
                         times = self._instants(name, raw, source)
                         who = parse_ids(raw.frame[entity]) if entity else pl.lit("")
@@ -227,28 +275,6 @@ def day_first_in(frame: pl.DataFrame) -> bool | None:
     return None
 
 
-def _prepared(raw: Raw, source: str) -> Raw:
-    """Make the schema's columns from their parts: site and detector, date and time of day."""
-    for name, dtype in raw.frame.drop("geometry", strict=False).schema.items():
-        if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
-            raise UserError(f"{source}: {name} holds {dtype}, not plain values. Convert it first.")
-    raw = scats.reshape(raw)
-    frame = raw.frame
-    if "date" in frame and "time" in frame and frame["time"].dtype in (pl.String, pl.Time):
-        # A workbook keeps a time of day as a time on its day zero.
-        clock = pl.col("time").cast(pl.String).str.replace(r"^1899-12-3[01] ", "")
-        day = pl.col("date").cast(pl.String).str.strip_chars().str.replace(_MIDNIGHT, "")
-        serial = day.str.strip_suffix(".0").cast(pl.Int32, strict=False)
-        day = (
-            pl.when(serial.is_between(*EXCEL_DAYS))
-            .then((serial.clip(*EXCEL_DAYS) - EXCEL_1970).cast(pl.Date).cast(pl.String))
-            .otherwise(day)
-        )
-        joined = pl.when(clock.str.contains(_CLOCK)).then(day + " " + clock).otherwise(clock)
-        frame = frame.with_columns(time=joined)
-    return replace(raw, frame=frame)
-
-
 def _texts(raw: Raw, bad: pl.Series) -> pl.Series:
     rows = raw.frame.filter(bad)
     if QUARTERS[0] in raw.fields:
@@ -258,13 +284,29 @@ def _texts(raw: Raw, bad: pl.Series) -> pl.Series:
     return pl.Series(raw.text(rows[LINE].to_list()), dtype=pl.String)
 
 
-def _out_of_range(column: Column, numbers: pl.Series) -> Iterable[pl.Series | None]:
+def _out_of_range(
+    column: Column, numbers: pl.Series, grid: str | None
+) -> Iterable[pl.Series | None]:
+    low, high = (cast(float | None, end) for end in (numbers.min(), numbers.max()))
+    if low is None or high is None:
+        return
+    below, above = (
+        column.low is not None and low < column.low,
+        column.high is not None and high > column.high,
+    )
+    if not (below or above):
+        return
     hint = ""
     if column.name in ("lon", "lat"):
         hint = "; lon and lat must be degrees, and if they are swapped set swap_lon_lat"
+        if grid:
+            yield where(numbers.is_infinite(), f"is outside the grid {grid}")
+        else:
+            yield where(numbers.abs() > 1000, f"is not degrees; {crs.HINT}")
     elif column.low == 0:
         hint = "; it may be an error code"
-    if column.low is not None:
+    if below:
         yield where(numbers < column.low, f"is below {column.low:g}{hint}")
-    if column.high is not None:
+    if above:
+        hint += ", or in a unit to be named in units" if column.units else ""
         yield where(numbers > column.high, f"is above {column.high:g}{hint}")

@@ -18,7 +18,9 @@ def second_pass(rows: pl.DataFrame) -> pl.DataFrame:
     night = (pl.col("time") // (7 * DAY)).alias("night")
     nights = rows.with_columns(night).partition_by("night")
     empty = pl.DataFrame(schema={LINE: pl.Int64, "second": pl.Boolean})
-    return pl.concat([empty, *(_one_night(rows).select(LINE, "second") for rows in nights)])
+    return pl.concat([empty, *(_one_night(rows).select(LINE, "second") for rows in nights)]).unique(
+        LINE
+    )
 
 
 def _one_night(rows: pl.DataFrame) -> pl.DataFrame:

@@ -16,7 +16,7 @@ from liffey.formats.settings import TableSettings
 EXCEL_1970 = 25_569
 EXCEL_DAYS = (32_874, 55_153)  # 1990 to 2050.
 _END = 32_503_680_000 * SECOND  # The year 3000.
-_MICROS = {"s": SECOND, "ms": 1000, "us": 1, "ns": 1}
+_MICROS = {"h": 3600 * SECOND, "min": 60 * SECOND, "s": SECOND, "ms": 1000, "us": 1, "ns": 1}
 _UNITS = {"s": "seconds", "ms": "milliseconds", "us": "microseconds", "ns": "nanoseconds"}
 # Where each unit's numbers end. Any time from 1973 to 5138 falls in the range of only one.
 _BELOW = {"s": 10**11, "ms": 10**14, "us": 10**17, "ns": 2**63 - 1}
@@ -58,6 +58,9 @@ class TimeReader:
         self, raw: pl.Series, day_first: Callable[[str], bool], utc: bool, ends_period: bool
     ) -> Instants:
         instant, wall = self._stamps(raw, day_first)
+        if wall is not None and (starts := self._settings.day_starts):
+            hour, minute = map(int, starts.split(":"))
+            wall = wall + (wall % DAY < (60 * hour + minute) * 60 * SECOND).cast(pl.Int64) * DAY
         first = second = _merge(instant, wall)
         problem = None
         if wall is not None and not utc and (wall > 0).any():
@@ -95,7 +98,7 @@ class TimeReader:
         if isinstance(raw.dtype, pl.Datetime):
             micros = raw.dt.epoch("us")
             return (micros, None) if raw.dtype.time_zone else (None, micros)
-        if pattern := self._settings.time_format:
+        if (pattern := self._settings.time_format) and dated(pattern):
             try:
                 stamps = trim(raw.cast(pl.String)).str.to_datetime(
                     pattern, time_unit="us", strict=False
@@ -170,6 +173,11 @@ class TimeReader:
             more = parse_stamps(rest, self._timezone, day_first)
             instant, wall = _merge(instant, more[0]), _merge(wall, more[1])
         return instant, wall
+
+
+def dated(pattern: str) -> bool:
+    """Say whether a strftime pattern is of more than a time of day."""
+    return bool(re.search(r"%[-_0]?[^-_0HMSIpPTRklf.369]", pattern))
 
 
 def _scaled(values: pl.Series, factor: int) -> pl.Series:

@@ -37,17 +37,29 @@ def trim(text: pl.Series) -> pl.Series:
     return blank(text, text.str.to_lowercase().is_in(_NULLS))
 
 
-def parse_ids(raw: pl.Series, drop_point: bool = False, coded: bool = False) -> pl.Series:
+def parse_ids(raw: pl.Series, drop_point: bool = False) -> pl.Series:
+    return parse_names(raw, drop_point, False, None)[0]
+
+
+def parse_names(raw: pl.Series, drop_point: bool, coded: bool, longest: int | None) -> Parsed:
     """Keep names as written, but for spaces and Unicode forms that look the same.
 
     With `coded`, a Categorical column may stay one.
     """
     text = raw if raw.dtype == pl.Categorical and coded else raw.cast(pl.String)
     distinct = text.unique().drop_nulls().cast(pl.String)
-    if not (drop_point or raw.dtype.is_float() or distinct.str.contains(_UNTIDY_ID).any()):
+    problem = None
+    if longest and (distinct.str.len_chars() > longest).any():
+        long = text.cast(pl.String).str.len_chars() > longest
+        problem = where(long, f"is over the limit of {longest} characters for a name")
+    return _tidy(text, distinct, drop_point or raw.dtype.is_float()), problem
+
+
+def _tidy(text: pl.Series, distinct: pl.Series, drop_point: bool) -> pl.Series:
+    if not (drop_point or distinct.str.contains(_UNTIDY_ID).any()):
         return text
     clean = trim(distinct).str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
-    if drop_point or raw.dtype.is_float():
+    if drop_point:
         clean = clean.str.replace(r"^(\d+)[.,]0$", "${1}")
     changed = distinct.ne_missing(clean)
     if not changed.any():

@@ -1,6 +1,7 @@
 """A JSON list of records, and GeoJSON features."""
 
 import json
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from liffey.errors import UserError
+from liffey.formats import crs
 from liffey.formats.layouts.headers import Headers
 from liffey.formats.layouts.layout import TOP_ROWS
 from liffey.formats.layouts.raw import Job, Raw, ready, rejections
@@ -62,18 +64,15 @@ def geojson_jobs(source: Source, headers: Headers, settings: TableSettings) -> I
     features = [document] if kind == "Feature" else document.get("features") if kind else None
     if not isinstance(features, list):
         raise UserError(f"{source.name}: this is not a GeoJSON Feature or FeatureCollection.")
-    crs = str(document.get("crs") or "CRS84")
-    if not any(name in crs for name in ("CRS84", "4326", "4258", "4269", "4283", "7844")):
-        raise UserError(
-            f"{source.name}: its crs is not in degrees. Export it as WGS 84 (EPSG:4326)."
-        )
-    static = all(column.kind != "time" for column in headers.schema.columns)
-    entity = next(c.name for c in headers.schema.columns if c.kind == "id" and c.needed)
+    grid = settings.crs or _stated_crs(document)
+    static, entity = headers.schema.static, headers.schema.entity
+    if grid:
+        crs.transformer(grid)
     records: list[tuple[int, object]] = []
     shapes, bad = {}, []
     for number, feature in enumerate(features, 1):
         try:
-            shapes[number], lon, lat = _shape(feature, settings.swap_lon_lat)
+            shapes[number], lon, lat = _shape(feature, settings.swap_lon_lat, grid)
         except UserError as error:
             named = feature.get("properties") if isinstance(feature, dict) else None
             bad.append((number, str(error), ascii(named)[:1000]))
@@ -95,10 +94,20 @@ def geojson_jobs(source: Source, headers: Headers, settings: TableSettings) -> I
         geometry = pl.Series("geometry", [shapes[line] for line in frame[LINE]], pl.Binary)
         frame = frame.with_columns(geometry)
     rejected = pl.concat([raw.rejected, rejections(bad)]).sort("line")
-    yield ready(Raw(frame, raw.fields, raw.text, rejected, {"format": "GeoJSON", **raw.notes}))
+    notes = {"format": "GeoJSON", **raw.notes}
+    yield ready(Raw(frame, raw.fields, raw.text, rejected, notes, in_degrees=True))
 
 
-def _shape(feature: Any, swapped: bool) -> tuple[bytes, float, float]:
+def _stated_crs(document: dict[str, Any]) -> str | None:
+    """Return the grid that an older GeoJSON file names, unless it is in degrees."""
+    stated = str(document.get("crs") or "CRS84")
+    if any(name in stated for name in ("CRS84", "4326", "4258", "4269", "4283", "7844")):
+        return None
+    code = re.search(r"(?i)EPSG\W+(?:[\d.]+:)?(\d+)", stated)
+    return f"EPSG:{code[1]}" if code else stated
+
+
+def _shape(feature: Any, swapped: bool, grid: str | None) -> tuple[bytes, float, float]:
     """Return the shape, and a point on it with its numbers in the order of the file."""
     import shapely
     from shapely.geometry import shape
@@ -106,12 +115,12 @@ def _shape(feature: Any, swapped: bool) -> tuple[bytes, float, float]:
     if not isinstance(feature, dict) or not feature.get("geometry"):
         raise UserError("no geometry")
     try:
-        geometry = shapely.force_2d(shape(feature["geometry"]))
-        if swapped:
-            geometry = shapely.transform(geometry, lambda points: points[:, ::-1])
+        geometry = crs.in_degrees(shapely.force_2d(shape(feature["geometry"])), swapped, grid)
         points = abs(shapely.get_coordinates(geometry))
         if not len(points):
             raise UserError("no geometry")
+        if points.min() > 1000 and not grid:
+            raise UserError(f"a position is not in degrees; {crs.HINT}")
         if not (points <= (180, 90)).all():
             raise UserError("a position is out of range; lon and lat must be degrees, lon first")
         geometry = shapely.make_valid(geometry)

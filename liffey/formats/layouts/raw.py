@@ -25,6 +25,8 @@ class Raw:
     rejected: pl.DataFrame = field(default_factory=rejections)
     notes: Mapping[str, str] = field(default_factory=dict)
     separator: str | None = None
+    in_degrees: bool = False
+    """Whether the `crs` setting has been applied already."""
 
 
 Job = Callable[[Mapping[str, pl.DataType]], Raw]

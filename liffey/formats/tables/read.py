@@ -35,7 +35,9 @@ def read_blocks(
     the rest may be Categorical.
     """
     if name := feed_of(settings):
-        yield from feed(name).read(list_files(settings), settings, schema, timezone)
+        yield from feed(name).read(
+            list_files(settings), settings, schema, settings.timezone or timezone
+        )
         return
     tasks = _tasks(sources_of(settings), settings, schema, timezone, wanted)
     yield from mostly_usable(_in_order(tasks, threads), schema, settings)

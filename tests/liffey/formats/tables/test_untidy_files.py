@@ -194,7 +194,7 @@ def test_members_chooses_among_a_zip_files_tables(tmp_path):
 
 def test_a_static_table_with_no_usable_row_is_refused_however_small(tmp_path):
     path = save(tmp_path, "SiteID,X,Y\n1,715830,734697\n")
-    with pytest.raises(UserError, match=r"line 2: lon .* must be degrees"):
+    with pytest.raises(UserError, match=r"line 2: lon .* national grid: set crs"):
         read_table(TableSettings(path=path), SENSORS)
 
 
