@@ -1,6 +1,9 @@
 """The `liffey` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
 import argparse
+import io
+import os
+import sys
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
@@ -16,6 +19,13 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def command() -> None:
     """The `liffey` program."""
+    if sys.getfilesystemencoding() == "ascii" and os.environ.get("PYTHONUTF8") != "1":
+        # Under a C locale, Python could neither open nor print a name such as Brücke.
+        os.execve(
+            sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"}
+        )
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     process.leave(main())
 
 
@@ -94,8 +104,9 @@ def _init(arguments: Any) -> None:
 
 def _check(arguments: Any) -> None:
     from flows.dublin.onboarding.check import check
+    from flows.dublin_flow import application
 
-    print(check(arguments.config, arguments.set))
+    print(check(application, arguments.config, arguments.set))
 
 
 def _report(arguments: Any) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from flows.dublin.city.city import City
-from flows.dublin.city.tables import BUSES, READINGS
-from flows.dublin.plausibility.overlap import Overlap
+from flows.dublin.city.tables import BUSES, readings_every
+from flows.dublin.plausibility import Plausibility
 from flows.dublin.report import attach
 from flows.dublin.rules import own_rules
 from flows.dublin.rules.streams import streams_of
@@ -50,14 +50,16 @@ class CityApplication(Application):
 
     def wire(self, sources: Mapping[str, Any]) -> None:
         settings = self.settings
-        self.inputs = inputs = open_inputs(settings, [BUSES, READINGS], sources)
+        self.inputs = inputs = open_inputs(
+            settings, [BUSES, readings_every(settings.period)], sources
+        )
         if not inputs:
             raise UserError(
                 "The settings have no [buses] and no [readings], so there is nothing to read. "
                 "`liffey init FILE...` writes them for your files."
             )
         self.city = city = City(settings)
-        self.static, self.static_files = list(city.tables.values()), city.files
+        self.static, self.static_files = city.rejected, city.files
         self.locations = city.locations
         self.names = {"place": dict(city.places.select("place", "name").drop_nulls().iter_rows())}
 
@@ -71,7 +73,7 @@ class CityApplication(Application):
             columns = ("place", "start", "end", "probability")
             self.tables = {"probabilities.csv": Table(rules.probability, columns, _probabilities)}
         self._page, self.details = attach(city, streams, rules, offered, inputs)
-        self._overlap = Overlap(settings, city.tables)
+        self.plausibility = Plausibility(city, inputs)
 
     def locate(self, fluent: str, entity: str) -> Any:
         return self.city.geometry(self._offered[fluent].key, entity)
@@ -80,17 +82,23 @@ class CityApplication(Application):
         self._page.begin(folder, resumed)
 
     def digest(self, stream: str, block: Block) -> Any:
-        return block
+        return self.plausibility.look(stream, block), block
 
     def absorb(self, stream: str, digest: Any) -> None:
-        self._overlap.see(stream, digest)
-        self._page.see(stream, digest)
+        self.plausibility.add(digest[0])
+        self._page.see(stream, digest[1])
 
     def queried(self, folder: Path) -> None:
+        self.plausibility.warn()
         self._page.queried(folder)
 
     def notes(self) -> list[str]:
-        return [*self._notes, *self._overlap.notes()]
+        return list(self._notes)
+
+    def summarise(self, summary: Summary) -> None:
+        summary |= self.plausibility.summary()
+        summary["notes"] += [finding["message"] for finding in summary["findings"]]
+        summary["table_rows_rejected"] = sum(len(block.rejected) for block in self.static)
 
     def finish(self, folder: Path, summary: Summary) -> list[str]:
         return self._page.finish(folder, summary)
@@ -106,8 +114,13 @@ class CityApplication(Application):
             table = self.city.place_table(place for place, _ in worst)
             names = dict(table.select("place", "name").drop_nulls().iter_rows())
             lines.append(_line("Worst places", [(names.get(p, p), time) for p, time in worst]))
-        elif "congestion" in (self.settings.fluents or ["congestion"]):
-            lines.append("No congestion was found.")
+        asked = {*(self.settings.fluents or _KNOWN), "faults"}
+        doubted = ", but the notes below may be why" if summary["findings"] else ""
+        if not worst and "congestion" in asked - summary["blind"].keys():
+            lines.append(f"No congestion was found{doubted}.")
+        for thing, why in summary["blind"].items():
+            if thing in asked and not longest.get(thing):
+                lines.append(f"These inputs cannot show {thing}, because {why}.")
         for sources, fluents in _SOURCES.items():
             if found := next((longest[name] for name in fluents if longest.get(name)), None):
                 lines.append(_line(f"Least trusted {sources}", found[:_SHOWN]))

@@ -1,6 +1,7 @@
 """A city's fixed facts: its sensors and places, and which are close to which."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -67,6 +68,21 @@ class City:
             located = self.sensors.with_columns(place=pl.col("sensor").replace(self.locations))
             self.places = located.select("place", "lon", "lat", name=pl.lit(None, pl.String))
         self.gridded = not (settings.places or settings.sensors)
+
+    @property
+    def rejected(self) -> list[Block]:
+        """The rows of the tables that were left out, with a block for each file."""
+        tables = self.tables.values()
+        # One file may serve as two tables, and its rows are then listed once.
+        parts = {
+            (source, rows["line"][0]): (table, rows)
+            for table in tables
+            for (source,), rows in table.rejected.group_by("source", maintain_order=True)
+        }
+        return [
+            replace(table, source=source, rejected=rows.drop("source"))
+            for (source, _), (table, rows) in parts.items()
+        ]
 
     def _table(self, name: str, columns: dict[str, Any]) -> pl.DataFrame:
         given = [self.tables[name].rows] if name in self.tables else []

@@ -12,8 +12,8 @@ def _words(text: str) -> tuple[str, ...]:
 _TIMES = _words(
     "timestamp datetime recorded_at_time recorded_at event_time gps_time vehicle_timestamp ts "
     "time_of_day end_time interval_end period_end measured_at observed_at epoch unix_time "
-    "event_timestamp position_timestamp location_timestamp seconds_after_midnight seconds_past_midnight "
-    "seconds_since_midnight act_time hhmm"
+    "event_timestamp position_timestamp location_timestamp seconds_after_midnight "
+    "seconds_past_midnight seconds_since_midnight act_time hhmm"
 )
 _STARTS = _words("start_time interval_start period_start begin_time start_datetime start begin")
 _TIME = Column("time", "time", needed=True, synonyms=(*_TIMES, "date"))
@@ -103,7 +103,8 @@ BUSES = Schema(
 )
 
 _COUNTS = _words(
-    "sum_volume volume vehicle_count aggregate_count total_volume vehicles vol traffic_count total_count veh_count"
+    "sum_volume volume vehicle_count aggregate_count total_volume vehicles vol "
+    "traffic_count total_count veh_count"
 )
 _OCCUPANCIES = _words(
     "occ avg_occupancy average_occupancy mean_occupancy occupancy_avg avg_occ occ_avg "

@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 
 from bytewax.inputs import FixedPartitionedSource
 
-from flows.dublin.city.city import City
+from flows.dublin.application import CityApplication
 from flows.dublin.city.tables import BUSES, PLACES, READINGS, SENSORS
 from flows.dublin.onboarding.survey import Survey
-from flows.dublin.plausibility.overlap import Overlap, between
+from flows.dublin.plausibility import Plausibility
+from flows.dublin.plausibility.times import between
 from flows.dublin.settings import load_settings
-from flows.dublin_flow import application
 from liffey.clock.inputs import Files
 from liffey.errors import UserError
 from liffey.formats.schema import Block
@@ -32,11 +32,11 @@ _Lines = list[tuple[str, str]]
 
 
 @without_panics()
-def check(config: Path, overrides: Sequence[str] = ()) -> str:
+def check(application: CityApplication, config: Path, overrides: Sequence[str] = ()) -> str:
     """Read all of every file, and the first rows of a live source, but run no rule."""
     settings = load_settings(config, overrides=overrides)
-    job, tables = application.configured(settings), City(settings).tables
-    overlap = Overlap(settings, tables)
+    job = application.configured(settings)
+    tables, review = job.city.tables, job.plausibility
     sections: dict[str, _Lines] = {}
     arrivals: dict[bool, str] = {}
     for schema in BUSES, READINGS, SENSORS, PLACES:
@@ -52,12 +52,12 @@ def check(config: Path, overrides: Sequence[str] = ()) -> str:
         for block in blocks:
             survey.add(block)
             if source:
-                overlap.see(name, block)
+                review.see(name, block)
         if isinstance(source, Files):
             arrivals = survey.arrivals | arrivals
         if blocks:
             lines += survey.lines()
-        sections[name] = lines + _extent(name, overlap)
+        sections[name] = lines + _extent(name, review)
     if len(arrivals) > 1:
         raise UserError(
             f"{arrivals[True]} has an arrival column and {arrivals[False]} has none. Give every "
@@ -70,8 +70,10 @@ def check(config: Path, overrides: Sequence[str] = ()) -> str:
         kind = f"{'live' if live else 'a replay'}, with {timing}"
     run = [("run", kind), ("rules", settings.rules), ("fluents", ", ".join(job.reported))]
     parts = [_table(f"[{name}]", lines) for name, lines in sections.items()]
-    notes = [f"Note: {printable(note)}" for note in overlap.notes()]
-    return "\n\n".join([*parts, _table(str(config), run), "\n".join(notes) or "No conflict found."])
+    found = [finding.message for finding in review.findings(whole=not live)]
+    notes = [f"Note: {printable(note)}" for note in found]
+    ending = [*review.cannot_show(), *(notes or ["No conflict found."])]
+    return "\n\n".join([*parts, _table(str(config), run), "\n".join(ending)])
 
 
 def printable(text: str) -> str:
@@ -98,12 +100,13 @@ def _files(section: TableSettings) -> tuple[str, str]:
     return "files", names[0] if len(names) == 1 else f"{len(names):,}, {names[0]} to {names[-1]}"
 
 
-def _extent(name: str, overlap: Overlap) -> _Lines:
-    lines = [("times", between(overlap.spans[name]))] if name in overlap.spans else []
-    if name == "readings" and overlap.period:
-        lines.append(("period", f"a sensor's readings are {overlap.period:g} s apart"))
-    if name in overlap.centres:
-        lines.append(("around", "lon {:.3f}, lat {:.3f}".format(*overlap.centres[name])))
+def _extent(name: str, review: Plausibility) -> _Lines:
+    seen, centres = review.streams.get(name), review.overlap.centres(review.streams.get("buses"))
+    lines = [("times", between(seen.span))] if seen and seen.span else []
+    if name == "readings" and review.period:
+        lines.append(("period", f"a sensor's readings are {review.period:g} s apart"))
+    if name in centres:
+        lines.append(("around", "lon {:.3f}, lat {:.3f}".format(*centres[name])))
     return lines
 
 

@@ -9,14 +9,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from flows.dublin.city.city import City
 from flows.dublin.city.tables import BUSES, PLACES, READINGS, SENSORS
-from flows.dublin.city.zones import city_if_swapped, zone_at
 from flows.dublin.onboarding.check import printable
+from flows.dublin.onboarding.learning import Learnt
 from flows.dublin.onboarding.recognise import SITES, Piece, recognise
-from flows.dublin.onboarding.survey import Survey
-from flows.dublin.plausibility.overlap import Overlap
-from flows.dublin.settings import Settings
 from liffey.errors import UserError
 from liffey.formats.fields.reshape import JOINER
 from liffey.formats.tables import TableSettings, list_files, read_blocks, read_table
@@ -24,7 +20,6 @@ from liffey.runtime.failures import without_panics
 from liffey.storage.partial import writing
 
 _SCHEMAS = {schema.name: schema for schema in (BUSES, READINGS, SENSORS, PLACES)}
-_ENOUGH_ROWS = {"buses": 500_000, "readings": 3_000_000}
 _SHOWN = 5
 _HEADING = "# Written by `liffey init`. Paths are relative to this file."
 
@@ -34,9 +29,6 @@ class _Draft:
     pieces: list[Piece]
     tables: dict[str, list[Piece]] = field(default_factory=dict)
     left_out: list[str] = field(default_factory=list)
-    lines: list[str] = field(default_factory=list)
-    """The settings that go above the sections."""
-    said: list[str] = field(default_factory=list)
 
 
 @without_panics()
@@ -51,15 +43,16 @@ def init(files: Sequence[str], target: Path, force: bool = False) -> str:
     sections = {
         name: _section(name, draft, paths, files) for name in _SCHEMAS if name in draft.tables
     }
-    problem = None
+    learnt, problem = Learnt(sections), None
     try:
-        _learn(Settings.model_validate(sections), draft)
+        learnt.learn()
     except UserError as error:
         problem = error
+        learnt.ask_about(error)
     with writing(target):
-        target.write_text(_toml(draft, sections, target.parent), "utf-8")
+        target.write_text(_toml(learnt, target.parent), "utf-8")
     listed = [f"  {name:<9} {_names(draft.tables[name])}" for name in sections]
-    said = [printable(line) for line in (*listed, *_left_out(draft), *draft.said)]
+    said = [printable(line) for line in (*listed, *_left_out(draft), *learnt.said)]
     if problem:
         raise UserError("\n".join([str(problem), f"Wrote {target}, which cannot run yet:", *said]))
     after = f"Next: `liffey run {target}`. `liffey check {target}` shows how each file is read."
@@ -121,7 +114,7 @@ def _section(name: str, draft: _Draft, paths: list[Path], given: Sequence[str]) 
     if any(piece not in pieces for piece in zips):
         section["members"] = sorted(taken)
     static = [p for p in draft.tables.get("places", []) if p.settings.format == "gtfs"]
-    if first.format == "gtfs-rt" and static:
+    if name == "buses" and static:
         section["gtfs"] = static[0].path
     return section
 
@@ -150,64 +143,21 @@ def _common_start(names: list[str]) -> str:
     return os.path.commonprefix(names).rstrip("0123456789")  # noqa: RUF071 - of names, not paths
 
 
-def _learn(settings: Settings, draft: _Draft) -> None:
-    """Read the start of each stream, for the settings that its rows show."""
-    overlap, surveys = _read(settings)
-    learnt: dict[str, Any] = {}
-    if period := overlap.period:
-        learnt["period"] = period
-        draft.lines.append(f"period = {period:g}  # seconds between one sensor's readings")
-        draft.said.append(f"  period    {period:g} s, as the readings show")
-    centre = next(iter(overlap.centres.values()), None)
-    zone = zone_at(centre) if centre and not city_if_swapped(centre) else None
-    zoneless = [name for name, survey in surveys.items() if "zone" in survey.notes]
-    # SCATS keeps local time. Other times with no zone may well be UTC, so that is the user's call.
-    if zone and all(surveys[name].notes.keys() & {"detectors", "quarters"} for name in zoneless):
-        learnt["timezone"] = zone
-        draft.lines.append(f'timezone = "{zone}"  # from the positions')
-        draft.said.append(f"  timezone  {zone}, from the positions")
-    elif zoneless:
-        line = f'timezone = "{zone or "Europe/Dublin"}"'
-        draft.lines.append(f"# {line}  # for times that name no zone; without it they are UTC")
-        draft.said.append(
-            f"Note: The times of the {' and '.join(zoneless)} name no zone, and are taken as UTC. "
-            f"If they are local, set {line if zone else 'timezone'}."
-        )
-    settings = settings.model_copy(update=learnt)
-    if zoneless and "timezone" in learnt:
-        overlap, _ = _read(settings)
-    whole = all(survey.tally.good < _ENOUGH_ROWS[name] for name, survey in surveys.items())
-    overlap.settings = settings
-    draft.said += [f"Note: {note}" for note in overlap.notes(whole)]
-    for name, survey in surveys.items():
-        if not survey.tally.good:
-            why = [f", line {line}: {why}" for _, _, line, why in survey.tally.commonest(1)]
-            raise UserError(f"{_names(draft.tables[name])}{''.join(why)}: no row is usable.")
-
-
-def _read(settings: Settings) -> tuple[Overlap, dict[str, Survey]]:
-    overlap, surveys = Overlap(settings, City(settings).tables), {}
-    for name, enough in _ENOUGH_ROWS.items():
-        if section := getattr(settings, name):
-            surveys[name] = survey = Survey(_SCHEMAS[name])
-            for block in read_blocks(section, _SCHEMAS[name], settings.timezone):
-                survey.add(block)
-                overlap.see(name, block)
-                if survey.tally.good >= enough:
-                    break
-    return overlap, surveys
-
-
-def _toml(draft: _Draft, sections: dict[str, dict[str, Any]], folder: Path) -> str:
+def _toml(learnt: Learnt, folder: Path) -> str:
     import tomlkit
 
-    document = tomlkit.parse("\n".join([_HEADING, *draft.lines, ""]))
-    for name, section in sections.items():
+    document = tomlkit.parse("\n".join([_HEADING, *learnt.lines, ""]))
+    for name, section in learnt.sections.items():
         paths = [_relative(path, folder) for path in section["path"]]
         if "gtfs" in section:
             section["gtfs"] = _relative(section["gtfs"], folder)
         table = tomlkit.table()
-        table.update(section | {"path": paths[0] if len(paths) == 1 else paths})
+        for setting, value in (section | {"path": paths[0] if len(paths) == 1 else paths}).items():
+            table[setting] = tomlkit.inline_table() if isinstance(value, dict) else value
+            if isinstance(value, dict):
+                table[setting].update(value)
+        for line in learnt.questions.get(name, ()):
+            table.add(tomlkit.comment(printable(line)))
         if "columns" in section:
             table["columns"].comment("a guess from the values, since there is no header")
         document[name] = table

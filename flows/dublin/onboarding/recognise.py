@@ -9,6 +9,7 @@ import polars as pl
 
 from flows.dublin.city.tables import BUSES, PLACES, READINGS, SENSORS
 from liffey.errors import UserError
+from liffey.formats.fields.positions import WKT
 from liffey.formats.layouts.headers import SITE, MissingColumns, key
 from liffey.formats.layouts.layout import NoHeader
 from liffey.formats.layouts.raw import Raw
@@ -75,6 +76,12 @@ def _recognise(settings: TableSettings) -> Piece | None:
         try:
             if (raw := preview(settings, schema)) is None:
                 return None
+            if "wkt" in raw.frame and not raw.frame["wkt"].cast(pl.String).str.contains(WKT).any():
+                raise MissingColumns(
+                    f"{Path(str(settings.path)).name}: no column for lon, lat. "
+                    f"{raw.fields['wkt'].header} is not WKT.",
+                    ["lon", "lat"],
+                )
             fits[schema.name] = raw
         except UserError as error:
             errors[schema.name] = error

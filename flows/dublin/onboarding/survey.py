@@ -7,6 +7,7 @@ from liffey.formats.tables.tally import Tally
 
 _MOST_NAMES = 200_000
 _SHOWN = 3
+_RARE = ("arrival", "start_time")
 
 
 class Survey:
@@ -18,7 +19,7 @@ class Survey:
         """Those that have any value."""
         self.arrivals: dict[bool, str] = {}
         """The first source that has an arrival column, and the first that has none."""
-        self._entity = next(c.name for c in schema.columns if c.kind == "id" and c.needed)
+        self._entity = schema.entity
         self._names: set[str] = set()
 
     def add(self, block: Block) -> None:
@@ -34,9 +35,11 @@ class Survey:
     def lines(self) -> Iterator[tuple[str, str]]:
         """Yield topics and what there is to say on each."""
         for topic, notes in self.notes.items():
+            if topic.startswith("doubt "):
+                continue
             for note, source in list(notes.items())[:_SHOWN]:
                 yield topic, note if len(notes) == 1 else f"{note} ({source})"
-        absent = [c.name for c in self.schema.columns if c.name not in {*self.columns, "arrival"}]
+        absent = [c.name for c in self.schema.columns if c.name not in {*self.columns, *_RARE}]
         if self.tally.good and absent:
             yield "no values", ", ".join(absent)
         yield "rows", f"{self.tally.good:,} usable, {self.tally.bad:,} unusable"

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from itertools import chain
+from typing import Any
 
 import polars as pl
 
@@ -49,16 +50,18 @@ class Clocks:
         joined = pl.when(clock.is_not_null()).then(day + " " + clock).otherwise(text)
         spelling = _SPELLINGS.get(self._spelling or "", "a time of day")
         note = {"date": f"{raw.fields['date'].header} is joined to {spelling}"}
+        if pl.select(clock.str.contains(r"^(?:2[4-9]|[34]\d):").any()).item():
+            note["past midnight"] = "a time such as 25:10 is on the day after its date"
         return replace(raw, frame=frame.with_columns(time=joined), notes={**raw.notes, **note})
 
     def _clock(self, text: pl.Expr) -> pl.Expr:
         """Return the times of day as H:MM:SS, and null for the values that are something else."""
         spelling = self._spelling or ""
-        clock = pl.when(text.str.contains(_CLOCK)).then(text)
+        clock: Any = pl.when(text.str.contains(_CLOCK)).then(text)
         if dated(spelling):
             digits = 6 if "%S" in spelling else 4
-            return clock.when(text.str.contains(_BARE)).then(text.str.zfill(digits))
-        if spelling in ("%H%M", "%H%M%S"):
+            clock = clock.when(text.str.contains(_BARE)).then(text.str.zfill(digits))
+        elif spelling in ("%H%M", "%H%M%S"):
             packed = text.str.zfill(4) + "00" if spelling == "%H%M" else text.str.zfill(6)
             spelt = packed.str.replace(r"^(\d\d)(\d\d)(\d\d)$", "$1:$2:$3")
             clock = clock.when(text.str.contains(_BARE)).then(spelt)
@@ -84,9 +87,9 @@ class Clocks:
         if spelling := _spelling_of(seen):
             return spelling
         raise UserError(
-            f"{where}: the time {text.drop_nulls()[0]} beside a date could be hours and minutes, or "
-            f'a count since midnight. In [{self._table}], set time_format = "%H%M" or "%H%M%S", '
-            'or time_unit = "s", "min" or "h".'
+            f"{where}: the time {text.drop_nulls()[0]} beside a date could be hours and minutes, "
+            f'or a count since midnight. In [{self._table}], set time_format = "%H%M" or '
+            '"%H%M%S", or time_unit = "s", "min" or "h".'
         )
 
 

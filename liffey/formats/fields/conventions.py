@@ -42,7 +42,7 @@ def learn(raw: Raw, schema: Schema, settings: TableSettings, source: str) -> Hab
     usual = "," if "," in shown.values() else "." if "." in shown.values() else None
     if usual is None and raw.separator == ";":
         # Semicolons are used where the comma is taken, so a column full of 1,603 has decimals.
-        commas = (sample[name].str.contains(",", literal=True).mean() for name in shown)
+        commas = (sample[name].cast(pl.String).str.contains(",").mean() for name in shown)
         usual = "," if any(isinstance(share, float) and share > 0.9 for share in commas) else None
     habits.marks.update({c.name: settings.decimal or shown.get(c.name) or usual for c in numeric})
     if usual == "," and not settings.decimal:

@@ -143,7 +143,7 @@ class Converter:
             return parsed
         x, y = (parsed[axis][0] for axis in axes)
         unset = ((x == 0) & (y == 0)).fill_null(False).to_numpy()
-        degrees = crs.to_degrees(x, y, self.settings.crs)
+        degrees = crs.to_degrees(x.to_numpy(), y.to_numpy(), self.settings.crs)
         degrees[:, unset] = 0
         missing = x.is_null() | y.is_null()
         return parsed | {

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -224,6 +224,7 @@ class Headers:
         for index, header in enumerate(map(str.strip, headers)):
             if index in used or not header or key(header) in self._renamed:
                 continue
+            found: tuple[str, Mapping[str, str]] | None
             found = (self._wide, {entity: header}) if self._wide else None
             if found := found or (self.schema.wide and self.schema.wide(header)):
                 for name, _, field in self._offers(index, found[0], where):
@@ -231,7 +232,7 @@ class Headers:
                         field = replace(field, header=header, owner=tuple(found[1].items()))
                         if owned.setdefault(f"{name} of {found[1][entity]}", field) is not field:
                             raise UserError(
-                                f"{where}: {found[1][entity]} has two columns for {name}. Remove one."
+                                f"{where}: {found[1][entity]} has two columns for {name}."
                             )
         return owned if self._wide or len({field.owner for field in owned.values()}) > 1 else {}
 
@@ -287,7 +288,8 @@ class Headers:
         for part in self.id_parts.values():
             if part != FILE and key(part) not in present:
                 raise UserError(
-                    f"{where}: id in [{self.schema.name}] names {part}, but the columns are: {shown}."
+                    f"{where}: id in [{self.schema.name}] names {part}, "
+                    f"but the columns are: {shown}."
                 )
         if lacking := self.lacking(fields):
             wide = ""

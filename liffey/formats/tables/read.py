@@ -44,7 +44,10 @@ def read_blocks(
 
 
 def read_table(settings: TableSettings, schema: Schema, timezone: str = "UTC") -> Block:
-    """Return a whole static table, with rows that repeat exactly left out."""
+    """Return a whole static table, with rows that repeat exactly left out.
+
+    Its `rejected` has one more column, `source`, since the table may be several files.
+    """
     parts: list[pl.DataFrame] = []
     rejected: list[tuple[str, pl.DataFrame]] = []
     texts: dict[int, str] = {}
@@ -60,13 +63,10 @@ def read_table(settings: TableSettings, schema: Schema, timezone: str = "UTC") -
         name = source_names(list_files(settings))[0]
         raise UserError(f"{name}: the file is empty. Fill it, or remove [{schema.name}].")
     first = rejected[0][0]
-    unusable = pl.concat(
-        rows if source == first else rows.with_columns(reason=f"in {source}: " + pl.col("reason"))
-        for source, rows in rejected
-    )
+    unusable = pl.concat(rows.with_columns(source=pl.lit(source)) for source, rows in rejected)
     rows = _distinct(pl.concat(parts, how="diagonal"))
     if len(unusable) and not len(rows):
-        line, reason, _ = unusable.row(0)
+        line, reason, _, first = unusable.row(0)
         raise UserError(f"{first}, line {line}: {reason}. No row of [{schema.name}] is usable.")
     return Block(first, rows, unusable, lambda lines: [texts[line] for line in lines], notes)
 

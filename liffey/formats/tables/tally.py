@@ -11,6 +11,7 @@ from liffey.formats.schema import Block, Schema
 from liffey.formats.settings import TableSettings
 
 _SOME_SIZE = 50
+_MOST_KINDS = 1000
 _HOPELESS = 500_000
 
 
@@ -33,6 +34,14 @@ class Tally:
             ).iter_rows():
                 self.kinds[name] += count
                 self._examples.setdefault(name, (block.source, line, reason))
+
+    def merge(self, more: "Tally") -> None:
+        self.good, self.bad = self.good + more.good, self.bad + more.bad
+        # A live feed's reasons may quote anything, for months.
+        for kind, count in more.kinds.items():
+            if kind in self.kinds or len(self.kinds) < _MOST_KINDS:
+                self.kinds[kind] += count
+                self._examples.setdefault(kind, more._examples[kind])
 
     def commonest(self, kinds: int) -> list[tuple[int, str, int, str]]:
         """Return each kind's count, and the source, line and reason of its first row."""

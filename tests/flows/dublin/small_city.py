@@ -1,5 +1,12 @@
 """A city of two junctions as text, for the commands that look at files."""
 
+from functools import partial
+
+from flows.dublin.onboarding import check as checking
+from flows.dublin_flow import application
+
+check = partial(checking.check, application)
+
 SIX = 1_359_007_200
 """2013-01-24T06:00:00Z"""
 

@@ -5,9 +5,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from flows.dublin.onboarding import check as module
-from flows.dublin.onboarding.check import check
 from liffey.errors import UserError
-from tests.flows.dublin.small_city import buses, readings, write
+from tests.flows.dublin.small_city import buses, check, readings, write
 
 UNTIDY = """\
 Export

@@ -5,10 +5,9 @@ from pathlib import Path
 import pytest
 
 from flows.cli import main
-from flows.dublin.onboarding.check import check
 from flows.dublin.onboarding.init import init
 from liffey.errors import UserError
-from tests.flows.dublin.small_city import SIX, buses, readings, sites
+from tests.flows.dublin.small_city import SIX, buses, check, readings, sites
 from tests.liffey.formats.feeds.samples import as_protobuf, vehicle
 from tests.liffey.formats.tables.samples import save, workbook, zipped
 from tests.liffey.formats.tables.test_scats import HOURLY

@@ -46,7 +46,10 @@ def test_a_feature_with_no_usable_shape_is_rejected(tmp_path):
     assert (len(rows), [line for line, _, _ in rejected]) == (1, [2, 3, 4])
 
 
-def test_a_projected_file_is_refused(tmp_path):
-    crs = {"type": "name", "properties": {"name": "EPSG:2157"}}
-    with pytest.raises(UserError, match="WGS 84"):
-        read(tmp_path, collection(SHAPES, crs=crs), PLACES)
+def test_a_file_that_names_its_grid_is_turned_into_degrees(tmp_path):
+    crs = {"type": "name", "properties": {"name": "urn:ogc:def:crs:EPSG::2157"}}
+    origin = {"type": "Point", "coordinates": [600_000, 750_000]}
+    rows, _ = read(tmp_path, collection([origin], crs=crs), PLACES)
+    assert rows.select("lon", "lat").row(0) == pytest.approx((-8, 53.5))
+    with pytest.raises(UserError, match="not known"):
+        read(tmp_path, collection([origin], crs={"name": "our grid"}), PLACES)

@@ -5,8 +5,7 @@ import pytest
 
 from flows.cli import main
 from flows.dublin.city.zones import zone_at
-from flows.dublin.onboarding.check import check
-from tests.flows.dublin.small_city import SIX, buses, readings, sites, write
+from tests.flows.dublin.small_city import SIX, buses, check, readings, sites, write
 
 
 def notes(folder, top="", **changed):
