@@ -1,13 +1,12 @@
 """The settings of a table whose rows may keep coming."""
 
-import re
 from pathlib import Path
 from typing import Any, Literal, Self
-from urllib.parse import parse_qsl, urlsplit
 
-from pydantic import ConfigDict, Field, ValidationInfo, field_validator, model_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
 from liffey.formats.tables import TableSettings
+from liffey.services.addresses import Headers, WebAddress
 from liffey.services.environment import refuse_written_secrets
 from liffey.services.kafka import KafkaSettings
 from liffey.services.plugins import ImportString
@@ -34,13 +33,13 @@ class StreamSettings(TableSettings):
         description='Keep reading `path` as it grows and as files appear. `path = "-"` reads '
         "standard input.",
     )
-    url: str | None = Field(
+    url: WebAddress | None = Field(
         default=None, description="A URL to poll. `${NAME}` stands for an environment variable."
     )
-    updates_url: str | None = Field(
+    updates_url: WebAddress | None = Field(
         default=None, description="GTFS-Realtime: the URL of the trip updates, which give delays."
     )
-    headers: dict[str, str] = Field(
+    headers: Headers = Field(
         default_factory=dict,
         description='Headers to send to both URLs, as { x-api-key = "${NTA_KEY}" }.',
     )
@@ -72,27 +71,11 @@ class StreamSettings(TableSettings):
         """Whether this is anything but finished files."""
         return bool(self.follow or self.stdin or self.url or self.kafka or self.source)
 
-    @field_validator("url", "updates_url")
+    @field_validator("options")
     @classmethod
-    def _web_address(cls, url: str | None) -> str | None:
-        if url is None or re.fullmatch(r"\$\{\w+\}", url):
-            return url
-        parts = urlsplit(url)
-        if parts.scheme not in ("http", "https") or not parts.hostname:
-            raise ValueError("it must start with http:// or https:// and a host; a file is a path")
-        if parts.username is not None:
-            raise ValueError('give a login as headers = { Authorization = "Basic ${NAME}" }')
-        if not re.fullmatch(r"[!-~]+", url):
-            raise ValueError("write spaces and other such characters as %20")
-        parts.port  # noqa: B018 - raises ValueError for a port that is not one
-        refuse_written_secrets(dict(parse_qsl(parts.query)))
-        return url
-
-    @field_validator("headers", "options")
-    @classmethod
-    def _no_secrets(cls, values: dict[str, Any], info: ValidationInfo) -> dict[str, Any]:
-        refuse_written_secrets(values, own=info.field_name == "options")
-        return values
+    def _no_secrets(cls, options: dict[str, Any]) -> dict[str, Any]:
+        refuse_written_secrets(options, own=True)
+        return options
 
     @model_validator(mode="after")
     def _one_source(self) -> Self:
@@ -103,6 +86,4 @@ class StreamSettings(TableSettings):
         for name, needed in needs.items():
             if getattr(self, name) and needed not in given:
                 raise ValueError(f"{name} has a meaning only with {needed}; set that, or remove it")
-        if not all(re.fullmatch(r"[\w.-]+", name, re.ASCII) for name in self.headers):
-            raise ValueError("a name in headers may have only letters, digits and hyphens")
         return self

@@ -1,5 +1,7 @@
 import gzip
+import io
 import json
+import re
 import shutil
 import signal
 import socket
@@ -7,6 +9,7 @@ import ssl
 import subprocess
 import threading
 import time
+import zipfile
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import groupby
@@ -227,6 +230,58 @@ def test_siri_and_plain_tables_are_polled_too(serve):
     pages = [(HEADER + lines(rows[last:first:-1])).encode() for first, last in ((0, 6), (3, 9))]
     with tapped(url=serve(*pages).url, interval=0.005) as tap:
         assert tap.times(9) == rig.times(rows[1:10])
+
+
+def zipped(data):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("buses.csv", data)
+    return packed.getvalue()
+
+
+def first_bus(serve, headers, body, **settings):
+    with tapped(url=serve((200, headers, body)).url, **settings) as tap:
+        tap.times(1)
+    return tap.rows[0]["bus"]
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, zipped])
+def test_a_packed_file_may_also_be_sent_gzipped(serve, pack):
+    body = pack(f"{HEADER}{NOW},b,-6,53,0\n".encode())
+    for sent in (gzip.compress(body), body):
+        assert first_bus(serve, {"Content-Encoding": "gzip"}, sent) == "b"
+
+
+@pytest.mark.parametrize(
+    ("name", "label", "encoding"),
+    [
+        ("Łódź", "ISO-8859-2", "iso8859-2"),
+        ("Київ", '"windows-1251"', "cp1251"),
+        ("Dún", "utf-16be", "utf-16-be"),
+        ("Dún", "ISO-8859-1", "latin-1"),
+        ("Dún", "ISO-8859-1", "utf-8"),
+        ("Dún", "no-such", "utf-8"),
+    ],
+)
+def test_the_charset_of_an_answer_is_obeyed(serve, name, label, encoding):
+    headers = {"Content-Type": f"text/plain; charset={label}"}
+    row = {"time": NOW, "bus": name, "lon": -6, "lat": 53}
+    siri = re.sub("(VehicleRef>)[^<]+", rf"\g<1>{name}", as_siri(activity()).decode(), count=1)
+    for text in (f"{HEADER}{NOW},{name},-6,53,0\n", json.dumps([row], ensure_ascii=False), siri):
+        assert first_bus(serve, headers, text.encode(encoding)) == name
+    assert first_bus(serve, headers, as_protobuf(vehicle(name))) == name
+
+
+def test_early_hints_are_passed_over(serve):
+    hints = b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\nHTTP/1.1 102 Processing\r\n\r\n"
+    answer = hints + b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nx"
+    assert Endpoint(serve(lambda h: h.wfile.write(answer)).url, {}, 30, 20).fetch() == b"x"
+
+
+def test_frozen_timestamps_are_named_once_and_so_is_their_end(serve, told):
+    pages = [f"{HEADER}{NOW + turn // 12},b,-6,53,{turn}\n".encode() for turn in range(13)]
+    with tapped(url=serve(*pages).url, interval=0.001) as tap:
+        tap.times(13)
+    assert (told().count("are frozen"), told().count("move again")) == (1, 1)
 
 
 def test_polling_goes_on_while_the_run_waits(serve):
