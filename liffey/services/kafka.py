@@ -11,7 +11,12 @@ from liffey.errors import UserError
 from liffey.services.environment import expand, hide, refuse_written_secrets
 from liffey.services.outage import Outage
 
+GROUP = "liffey"
+"""A consumer must name a group, though ours never joins it."""
 _REFUSALS = ("AUTHENTICATION", "AUTHORIZATION", "SASL")
+_INTERRUPTED = ("Broker transport failure", "Timed out", "Disconnected")
+"""librdkafka reports a SASL handshake that was cut short with the code for a wrong password."""
+_log = logging.getLogger("liffey")
 
 
 class KafkaSettings(BaseModel):
@@ -66,6 +71,7 @@ class Connection:
         self.outage = Outage(self.name)
         self._settings = settings
         self._refusal: str | None = None
+        self._group_refused = False
 
     def client(self, kind: Any, defaults: dict[str, Any], fixed: dict[str, Any]) -> Any:
         """Return a Consumer or Producer. The user's properties beat `defaults`, never `fixed`."""
@@ -84,7 +90,7 @@ class Connection:
             return kind({**defaults, **own, **fixed, **ours, "logger": quiet})
         except KafkaException as error:
             cause = self.describe(error.args[0])
-            raise UserError(f"{self.name}: {cause}. Mend kafka.config.") from None
+            raise UserError(f"{self.name}: {cause}. Correct kafka.config.") from None
 
     def partitions(self, client: Any, timeout: float) -> int:
         """Return how many partitions the topic has, once the cluster answers."""
@@ -104,14 +110,26 @@ class Connection:
             if "LEADER" not in topic.error.name():  # A new topic has none for a moment.
                 raise UserError(f"{self.name}: {self.describe(topic.error)}. Check kafka.topic.")
             time.sleep(0.2)
-        raise UserError(f"{self.name}: no answer within {timeout:g} s. Check kafka.brokers.")
+        raise UserError(
+            f"{self.name}: no answer within {timeout:g} s. Check kafka.brokers, or raise timeout."
+        )
 
     def describe(self, error: Any) -> str:
         return hide(error.str())
 
     def report(self, error: Any) -> None:
         """Take note of a KafkaError. librdkafka itself reconnects, with back-off."""
-        if error.fatal() or any(word in error.name() for word in _REFUSALS):
+        refused = any(word in error.name() for word in _REFUSALS)
+        if error.name() == "GROUP_AUTHORIZATION_FAILED":
+            if not self._group_refused:
+                _log.warning(
+                    "%s: the account has no rights to the consumer group %r. Reading goes on "
+                    "without it. To quiet this, set group.id in kafka.config to a permitted one.",
+                    self.name,
+                    self._settings.config.get("group.id", GROUP),
+                )
+            self._group_refused = True
+        elif error.fatal() or (refused and not any(each in error.str() for each in _INTERRUPTED)):
             self._refusal = self.describe(error)
         else:
             self.outage.failed(self.describe(error))

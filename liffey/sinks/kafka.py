@@ -13,7 +13,6 @@ from liffey.services.kafka import Connection, KafkaSettings, require_kafka
 from liffey.sinks.messages import as_json, messages
 from liffey.sinks.settings import Send
 
-_FIRST_ANSWER_SECONDS = 20
 _IN_FLIGHT = 20_000
 _DEFAULTS = {"enable.idempotence": True, "message.timeout.ms": 0}
 
@@ -40,8 +39,7 @@ class _Partition(StatelessSinkPartition[Published]):
 
         if self._producer is None:  # Only one worker is ever given results.
             self._producer = self._connection.client(Producer, _DEFAULTS, {})
-            wait = min(self._timeout, _FIRST_ANSWER_SECONDS)
-            self._partitions = self._connection.partitions(self._producer, wait)
+            self._partitions = self._connection.partitions(self._producer, self._timeout)
         for published in items:
             for rows in getattr(published, self._send).iter_slices(_IN_FLIGHT):
                 for message in messages(rows):

@@ -24,7 +24,9 @@ Steps = Generator[tuple[Block | None, Any], None, None]
 class Control:
     """What a reader and its partition both see."""
 
-    def __init__(self) -> None:
+    def __init__(self, added: bool = False) -> None:
+        self.added = added
+        """Whether the job has run before without this partition."""
         self.stop = threading.Event()
         self.caught_up = False
         """Whether the reader has taken all that it can. Only then may its source be silent."""
@@ -40,10 +42,18 @@ Reader = Callable[[str, Any, Control], Steps]
 
 
 class BackgroundSource(FixedPartitionedSource[Block, Any]):
-    """The thread reads at most `ahead` blocks more than have been asked for."""
+    """The thread reads at most `ahead` blocks more than have been asked for.
 
-    def __init__(self, parts: Callable[[], list[str]], reader: Reader, ahead: int = 4) -> None:
+    The partitions of a source that is not to be read `anywhere` belong on the first worker.
+    """
+
+    def __init__(
+        self, parts: Callable[[], list[str]], reader: Reader, ahead: int = 4, anywhere: bool = False
+    ) -> None:
         self._parts, self._reader, self._ahead = parts, reader, ahead
+        self.anywhere = anywhere
+        self.resumed = False
+        """Whether the job has saved state. The job says so before it asks for the parts."""
 
     def list_parts(self) -> list[str]:
         return self._parts()
@@ -54,15 +64,16 @@ class BackgroundSource(FixedPartitionedSource[Block, Any]):
             raise UserError(
                 f"{for_part}: another version of Liffey saved this state. Use a new state folder."
             )
-        return _Partition(self._reader, for_part, state, self._ahead)
+        control = Control(added=self.resumed and resume_state is None)
+        return _Partition(self._reader, for_part, state, self._ahead, control)
 
 
 class _Partition(StatefulSourcePartition[Block, Any]):
-    def __init__(self, reader: Reader, part: str, state: Any, ahead: int) -> None:
+    def __init__(self, reader: Reader, part: str, state: Any, ahead: int, control: Control) -> None:
         self._state = state
         self._queue: queue.Queue[tuple[Block | None, Any] | BaseException]
         self._queue = queue.Queue(ahead)
-        self._control = Control()
+        self._control = control
         self._end: BaseException | None = None
         steps = reader(part, state, self._control)
         self._thread = threading.Thread(target=self._read, args=(steps,), name=part, daemon=True)

@@ -57,20 +57,19 @@ def convert_apart(
     Many are still an error, since they show that a setting is needed.
     `convert` takes a range of them, and `record` gives the line and the text of one.
     """
-    refused: list[int] = []
-
-    def blocks(first: int, last: int) -> list[Block]:
+    blocks, ranges, refused = [], [(0, count)], 0
+    while ranges:  # A closure that called itself would be a cycle, and keep every block's bytes.
+        first, last = ranges.pop()
         try:
-            return [convert(first, last)]
+            blocks.append(convert(first, last))
         except UserError as error:
             if last - first > 1:
                 middle = (first + last) // 2
-                return blocks(first, middle) + blocks(middle, last)
-            refused.append(first)
-            if len(refused) > _MOST_REFUSED:
+                ranges += [(middle, last), (first, middle)]
+                continue
+            if (refused := refused + 1) > _MOST_REFUSED:
                 raise
             reason = re.sub(r"^(, line \d+)?: ", "", str(error).removeprefix(source))
-        line, text = record(first)
-        return [no_rows(source, (line, reason, text[:500]))]
-
-    return joined(blocks(0, count))
+            line, text = record(first)
+            blocks.append(no_rows(source, (line, reason, text[:500])))
+    return joined(blocks)

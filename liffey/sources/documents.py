@@ -1,11 +1,29 @@
 """Feed documents that come one at a time, from a URL, a topic or a folder."""
 
+import gzip
+import io
+import zlib
 from functools import cached_property
 
+from liffey.errors import UserError
 from liffey.formats.feeds import gtfs_message, gtfs_rt, siri_vm
 from liffey.formats.feeds.snapshots import Snapshot, SnapshotConverter
+from liffey.formats.limits import MAX_DOCUMENT, MB
 from liffey.formats.schema import Block, Schema
 from liffey.formats.tables import TableSettings
+
+
+def gunzipped(data: bytes, source: str) -> bytes:
+    """Return a message or an answer unpacked, if it is gzipped."""
+    if not data.startswith(b"\x1f\x8b"):
+        return data
+    try:
+        data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_DOCUMENT + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(f"{source} has gzip that is cut short or damaged ({error}).") from None
+    if len(data) > MAX_DOCUMENT:
+        raise UserError(f"{source} unpacks to over {MAX_DOCUMENT // MB} MB, which is the limit.")
+    return data
 
 
 class Documents:

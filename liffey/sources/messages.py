@@ -17,7 +17,7 @@ from liffey.formats.opening.text import decode
 from liffey.formats.schema import REJECTED, Block, Schema
 from liffey.formats.tables import Converter, TableSettings
 from liffey.sources.blocks import convert_apart, joined
-from liffey.sources.documents import Documents
+from liffey.sources.documents import Documents, gunzipped
 
 
 class Messages:
@@ -68,6 +68,7 @@ class Messages:
         return joined(blocks)
 
     def _read(self, item: object) -> Snapshot | list[Any]:
+        item = gunzipped(item, self.source) if isinstance(item, bytes) else item
         if not (isinstance(item, bytes) and self._documents.format(item)):
             return self._records(item)
         snapshot = self._documents.snapshot(item, self.source)

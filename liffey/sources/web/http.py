@@ -1,10 +1,8 @@
 """Asking a server for a document again and again, politely and within limits."""
 
-import gzip
 import hashlib
 import io
 import time
-import zlib
 from collections.abc import Mapping
 from email.message import Message
 
@@ -15,6 +13,7 @@ from liffey.formats.limits import MAX_DOCUMENT, MB
 from liffey.services import http
 from liffey.services.environment import hide
 from liffey.services.outage import Outage
+from liffey.sources.documents import gunzipped
 
 _LONGEST_WAIT = 300
 
@@ -53,7 +52,7 @@ class Endpoint:
                     self._back_off(f"HTTP {response.status}", response)
                     return None
                 data = b"" if response.status == 304 else self._document(response, began)
-        except (*http.FAILURES, EOFError, zlib.error) as error:
+        except http.FAILURES as error:
             self._back_off(http.cause(error))
         except UserError as error:
             self.refuse(error)
@@ -92,9 +91,8 @@ class Endpoint:
             raise UserError(f"{self.name} answered HTTP {response.status}. Check the URL.")
         data, headers = self._body(response, began), response.headers
         # Not urllib3's decoder, which refuses a plain body that a gateway has left so labelled.
-        if "gzip" in headers.get("Content-Encoding", "").lower() and data.startswith(b"\x1f\x8b"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_DOCUMENT + 1)
-            self._refuse_over_limit(len(data))
+        if "gzip" in headers.get("Content-Encoding", "").lower():
+            data = gunzipped(data, self.name)
         kind = Message()
         kind["Content-Type"] = headers.get("Content-Type", "")
         self.charset = kind.get_content_charset()
@@ -104,16 +102,12 @@ class Endpoint:
 
     def _body(self, response: BaseHTTPResponse, began: float) -> bytes:
         body = io.BytesIO()
-        while True:
-            self._refuse_over_limit(body.tell() + (response.length_remaining or 0))
+        while body.tell() + (response.length_remaining or 0) <= MAX_DOCUMENT:
             if not body.write(response.read1(1 << 16, decode_content=False)):
                 return body.getvalue()
             if time.monotonic() > began + self._timeout:
                 raise TimeoutError(f"no whole answer within {self._timeout:g} s")
-
-    def _refuse_over_limit(self, size: int) -> None:
-        if size > MAX_DOCUMENT:
-            raise UserError(
-                f"{self.name} sends over {MAX_DOCUMENT // MB} MB, the limit for one answer. "
-                "Ask it for a smaller area."
-            )
+        raise UserError(
+            f"{self.name} sends over {MAX_DOCUMENT // MB} MB, the limit for one answer. "
+            "Ask it for a smaller area."
+        )

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from liffey.errors import UserError
-from liffey.services.kafka import KafkaSettings
+from liffey.services.kafka import Connection, KafkaSettings
 from liffey.sinks.kafka import KafkaSink
 from tests.liffey import rig
 from tests.liffey.sinks.test_files import tick
@@ -31,6 +31,15 @@ def test_a_write_waits_out_an_outage(cluster, told):
     keys = [f"f/true/2024-01-01T00:00:00Z/{entity}" for entity in ("a", "b/c")]
     assert [message.key().decode() for message in messages] == keys
     assert [json.loads(message.value())["key"] for message in messages] == keys
+
+
+def test_the_first_contact_waits_for_as_long_as_the_timeout_says(cluster, monkeypatch):
+    waits = []
+    monkeypatch.setattr(
+        Connection, "partitions", lambda self, client, wait: waits.append(wait) or 1
+    )
+    part(cluster, 77).write_batch([tick("a")])
+    assert waits == [77]
 
 
 def test_an_outage_longer_than_the_timeout_is_an_error(cluster):
