@@ -9,10 +9,11 @@ import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from itertools import count
 from pathlib import Path
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
@@ -22,6 +23,8 @@ from liffey.storage.partial import PartialFile, checksum, write_whole, writing
 FORMAT = 1
 _DATES = range(-2 * 10**15, 2 * 10**17)
 """Microseconds from 1906 to 8307. The clock's marks for "never" and "for ever" lie outside."""
+_NO_DAY = date(1970, 1, 1)
+"""For rows that are rejected before any has given the clock a time."""
 _log = logging.getLogger("liffey")
 
 
@@ -35,11 +38,16 @@ class Days:
     def of(self, micros: int) -> date | None:
         if micros not in _DATES:
             return None
-        day: date = self.of_each(pl.Series([micros])).item()
-        return day
+        return datetime.fromtimestamp(micros // 10**6, ZoneInfo(self.timezone)).date()
 
     def of_each(self, times: pl.Series) -> pl.Series:
         return times.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.timezone).dt.date()
+
+    def split(self, rows: pl.DataFrame, column: str) -> list[tuple[date | None, pl.DataFrame]]:
+        """Return the rows of each day, by their time in `column`. Those with none come last."""
+        days = self.of_each(rows[column])
+        found = days.unique().sort(nulls_last=True)
+        return [(day, rows.filter(days.eq_missing(day))) for day in found]
 
 
 def day_path(path: Path, day: date) -> Path:
@@ -101,13 +109,12 @@ class DailyFile:
         path: Path,
         days: Days,
         saved: Any,
-        encode: Callable[[pl.DataFrame], bytes],
         *,
         header: bytes = b"",
         shown: bool = False,
         seal: Callable[[Path, Path], None] | None = None,
     ) -> None:
-        self._path, self._days, self._encode = path, days, encode
+        self._path, self._days = path, days
         self._header, self._shown, self._seal = header, shown, seal
         self._ledger = path.with_name(f".{path.name}.days")
         self._finished = self._read_ledger() if saved else {}
@@ -122,23 +129,14 @@ class DailyFile:
             with writing(path):
                 self._ledger.unlink(missing_ok=True)
 
-    def write(self, rows: pl.DataFrame, times: pl.Series | None, now: int) -> None:
-        """Add rows by their `times`. One with no time belongs to the day of the clock, `now`."""
+    def add(self, data: bytes, day: date | None, now: int) -> None:
+        """Add to a day, or else to that of the clock, `now`, whose file is begun in any case."""
         today = max(self._days.of(now) or date.min, self._first)
-        if today == date.min:  # Rows that are rejected before any has given the clock a time.
-            if not rows.height:
-                return
-            today = date(1970, 1, 1)
-        self._append(today, b"")
-        if not rows.height:
-            return
-        if times is None:
-            self._append(today, self._encode(rows))
-            return
-        days = self._days.of_each(times).fill_null(today)
-        days = days.set(days < self._first, self._first) if self._first > date.min else days
-        for day in days.unique().sort():
-            self._append(day, self._encode(rows.filter(days == day)))
+        if today > date.min:
+            self._append(today, b"")
+        if data:
+            day = max(day or today, self._first)
+            self._append(day if day > date.min else _NO_DAY, data)
 
     def settle(self, settled: int, last: bool = False) -> None:
         """Finish the days that end by `settled`, or all at the `last`, and delete old ones."""

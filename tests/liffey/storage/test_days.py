@@ -1,5 +1,5 @@
 import random
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -14,16 +14,14 @@ TICKS = [START + 7 * HOUR * turn for turn in range(14)]
 
 
 def opened(folder, saved=None, keep=None, **options):
-    def encode(rows):
-        return "".join(f"{time}\n" for time in rows["time"]).encode()
-
-    return DailyFile(folder / "a.csv", Days(ZONE, keep), saved, encode, header=b"time\n", **options)
+    return DailyFile(folder / "a.csv", Days(ZONE, keep), saved, header=b"time\n", **options)
 
 
 def play(file, ticks):
     for now in ticks:
         rows = pl.DataFrame({"time": range(now - 9 * HOUR, now - 2 * HOUR, HOUR)})
-        file.write(rows, rows["time"], now)
+        for day, part in Days(ZONE).split(rows, "time"):
+            file.add(part.write_csv(include_header=False).encode(), day, now)
         file.settle(now - 2 * HOUR, last=now == TICKS[-1])
 
 
@@ -91,6 +89,6 @@ def test_a_growing_file_that_is_moved_carries_on_in_a_new_one(tmp_path, told, re
 
 def test_a_row_for_a_finished_day_goes_to_the_first_that_is_not(tmp_path):
     play(file := opened(tmp_path), TICKS[:4])
-    file.write(rows := pl.DataFrame({"time": [5]}), rows["time"], TICKS[3])
+    file.add(b"5\n", date(2020, 1, 1), TICKS[3])
     file.settle(TICKS[3], last=True)
     assert found(tmp_path)["a-2024-03-30.csv"].endswith("\n5\n")
