@@ -6,7 +6,9 @@ them as a new text.
 
 import os
 import re
+import select
 import sys
+import time
 from typing import Any
 
 from liffey.errors import UserError
@@ -20,6 +22,7 @@ from liffey.sources.settings import StreamSettings
 NAME = "standard input"
 _KNOWN_BY = 2048
 _GATHER_SECONDS = 0.05
+_MOST_GATHERED = 4 * CHUNK
 _DOCUMENT = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:<[?\w]|\[\s*[\[{]|\{\s*\n)")
 
 
@@ -41,8 +44,6 @@ def stdin_source(settings: StreamSettings, schema: Schema, timezone: str) -> Bac
                 yield block, (offset, line, stream.head[: min(offset, _KNOWN_BY)], lines.sample)
             if stream.ended:
                 return
-            if taken and used < _KNOWN_BY:
-                control.stop.wait(_GATHER_SECONDS)  # A block has a price, however few its lines.
             stream.fill()
 
     return BackgroundSource(lambda: [NAME], read)
@@ -59,9 +60,16 @@ class _Stream:
         # Not sys.stdin.buffer, whose lock a waiting thread would hold as Python exits.
         data = os.read(sys.stdin.fileno(), CHUNK)
         self._control.caught_up = False
+        self.ended = not data
+        # A pipe holds only 64 KB, and a block has a price, however few its lines.
+        until = time.monotonic() + _GATHER_SECONDS
+        while data and len(data) < _MOST_GATHERED and (left := until - time.monotonic()) > 0:
+            ready, _, _ = select.select([sys.stdin.fileno()], [], [], left)
+            if not (more := ready and os.read(sys.stdin.fileno(), CHUNK)):
+                break
+            data += more
         self.head += data[: HEAD - len(self.head)]
         self.rest += data
-        self.ended = not data
         if self.head.startswith((b"\x1f\x8b", b"PK\x03\x04", b"PAR1")):
             raise UserError(f"{NAME} must be plain CSV or JSON Lines. Unpack it first, as by zcat.")
         if _DOCUMENT.match(self.head) or is_message(self.head[:_KNOWN_BY]):

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import IO
 
 from liffey.errors import UserError
@@ -22,6 +22,7 @@ HEAD = 64 * 1024
 ZIP = (b"PK\x03\x04", b"PK\x05\x06")
 _GZIP = b"\x1f\x8b"
 _NOT_DATA = {".md", ".pdf", ".toml", ".html", ".docx", ".png", ".jpg", ".ini", ".db", ".log"}
+_HIDDEN = (".", "~$", "__MACOSX")
 _DAMAGED = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, UnicodeDecodeError)
 
 
@@ -30,46 +31,54 @@ def list_files(settings: TableSettings) -> list[Path]:
     entries = settings.path if isinstance(settings.path, tuple) else (settings.path,)
     if not entries or "" in entries:
         raise UserError("A table has no files. Set its path.")
-    return sorted({file for entry in entries for file in _expand(Path(entry))})
+    return sorted({Path(file) for entry in entries for file in expand(Path(entry))})
 
 
-def _expand(path: Path) -> list[Path]:
+def expand(path: Path) -> list[str]:
+    """Return the files of one entry, as text: a followed folder is listed again and again."""
     if os.path.isdir(path):  # noqa: PTH112 - this one is false for a name that is too long
-        every = [p for p in path.rglob("*") if p.is_file() and _is_data(p.relative_to(path))]
-        # A run's own results may lie among its data, and must not be the next run's input.
-        results = {p.parent for p in every if _marks_results(p)} - {path}
-        found = [p for p in every if not any(map(p.is_relative_to, results))]
-        if not found:
+        if not (found := _data_in(str(path), top=True)):
             raise UserError(f"{path}: the folder has no data files. Check the path.")
         return found
     if os.path.exists(path):  # noqa: PTH110
         if not path.is_file():
             raise UserError(f"{path}: this is not a regular file. Save its content to one.")
-        return [path]
+        return [str(path)]
     # A folder that exists is taken as written, even with [brackets] in its name.
     base = next((p for p in path.parents if os.path.isdir(p)), Path())  # noqa: PTH112
     matches = glob.glob(str(path.relative_to(base)), root_dir=base, recursive=True)  # noqa: PTH207
     if not matches:
         what = "no file matches" if glob.has_magic(path.name) else "no such file"
         raise UserError(f"{path}: {what}. Check the path.")
-    files = [base / match for match in matches if (base / match).is_file()]
-    return files or [
-        file for match in matches if (base / match).is_dir() for file in _expand(base / match)
-    ]
+    paths = [os.path.join(base, match) for match in matches]  # noqa: PTH118
+    files = list(filter(os.path.isfile, paths))
+    return files or [file for each in filter(os.path.isdir, paths) for file in expand(Path(each))]
 
 
-def _marks_results(path: Path) -> bool:
+def _data_in(folder: str, top: bool = False) -> list[str]:
+    with suppress(PermissionError), os.scandir(folder) as entries:
+        shown = [entry for entry in entries if not entry.name.startswith(_HIDDEN)]
+        files = [entry for entry in shown if entry.is_file() and _is_data(entry.name)]
+        # A run's own results may lie among its data, and must not be the next run's input.
+        if top or not any(map(_marks_results, files)):
+            inner = [_data_in(e.path) for e in shown if e.is_dir(follow_symlinks=False)]
+            return [entry.path for entry in files] + [path for paths in inner for path in paths]
+    return []
+
+
+def _marks_results(path: os.DirEntry[str]) -> bool:
     if path.name in (REJECTED, f"{REJECTED}.partial"):
-        with suppress(OSError), path.open("rb") as file:
+        with suppress(OSError), Path(path).open("rb") as file:
             return file.readline(100) == b"source,line,reason,text\n"
     return False
 
 
-def _is_data(path: Path | PurePosixPath) -> bool:
+def _is_data(path: str) -> bool:
     """Leave out what folders and archives collect beside the data."""
-    hidden = any(part.startswith((".", "~$", "__MACOSX")) and part != ".." for part in path.parts)
-    about = path.stem.lower() in ("readme", "license", "licence")
-    return not (hidden or about or path.suffix.lower() in _NOT_DATA)
+    *_, name = parts = path.split("/")
+    hidden = any(part.startswith(_HIDDEN) and part not in (".", "..") for part in parts)
+    stem, dot, suffix = name.lower().rpartition(".") if "." in name else (name.lower(), "", "")
+    return not (hidden or stem in ("readme", "license", "licence") or dot + suffix in _NOT_DATA)
 
 
 def source_names(paths: Sequence[Path]) -> list[str]:
@@ -195,11 +204,7 @@ class Source:
         if "[Content_Types].xml" in names:
             return [self]
         _limit_expansion(self.name, sum(e.file_size for e in entries), self.path.stat().st_size)
-        return [
-            Source(f"{self.name}/{name}", self.path, name)
-            for name in names
-            if _is_data(PurePosixPath(name))
-        ]
+        return [Source(f"{self.name}/{name}", self.path, name) for name in names if _is_data(name)]
 
 
 def sources_of(settings: TableSettings) -> list[Source]:

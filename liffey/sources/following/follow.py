@@ -49,9 +49,9 @@ def followed_source(settings: StreamSettings, schema: Schema, timezone: str) -> 
         pause = 0.0
         while not pause or control.wait(pause):
             control.caught_up = False
-            began = time.monotonic()
+            began = time.thread_time()
             files = watched.files(follower.marks.named)
-            listing = time.monotonic() - began
+            listing = time.thread_time() - began
             for block in follower.read(files):
                 yield block, follower.state
             pause = max(LOOK_SECONDS, 10 * listing)
@@ -254,7 +254,8 @@ class _Follower:
                     block, used, line = taken
                     if mark[0] + used > len(head) and len(head) < CHUNK // 8:
                         head += rest[len(head) - mark[0] : used]
-                    mark = self.marks.named[file.name] = advanced(mark, rest[:used], line, head)
+                    mark = advanced(mark, rest[:used], line, head)
+                    self.marks.advance(file.name, mark)
                     self._open[file.name], self._sample = (mark, lines), lines.sample
                     rest, self._proven = rest[used:], self._proven or block.rows.height > 0
                     yield block

@@ -53,15 +53,16 @@ class Marks:
 
     def __init__(self, named: dict[str, Mark], retired: tuple[Mark, ...]) -> None:
         self.named, self.retired = dict(named), retired
+        self._alike: dict[int, dict[bytes, set[str]]] = {}
+        """The names, by how many first bytes their marks know them by, and by the digest."""
+        for name, mark in named.items():
+            self._names_like(mark).add(name)
 
     def find(self, path: Path, head: bytes) -> tuple[Mark, Mark | None]:
         """Return the furthest mark that fits the file, and any further one that starts like it."""
-        digests: dict[int, bytes] = {}
-        alike = set()
-        for mark in (*self.named.values(), *self.retired):
-            size = min(mark[0], _KNOWN_BY)
-            if mark[2] == (digests.get(size) or digests.setdefault(size, _digest(head, size))):
-                alike.add(mark)
+        alike = {mark for mark in self.retired if mark[2] == _digest(head, mark[0])}
+        for size, by_digest in self._alike.items():
+            alike.update(self.named[name] for name in by_digest.get(_digest(head, size), ()))
         beyond = None
         for mark in sorted(alike, reverse=True):
             with opened_at(path, mark) as read:
@@ -74,14 +75,31 @@ class Marks:
         """Record that the name now belongs to the file that has this mark."""
         if self.named.get(name, mark) != mark:
             self._retire(name)
+        self.advance(name, mark)
+
+    def advance(self, name: str, mark: Mark) -> None:
+        """Record that the same file has been read further."""
+        if name in self.named:
+            self._remove(name)
         self.named[name] = mark
+        self._names_like(mark).add(name)
 
     def keep(self, names: Container[str]) -> None:
         for name in [name for name in self.named if name not in names]:
             self._retire(name)
 
     def _retire(self, name: str) -> None:
-        self.retired = (*self.retired, self.named.pop(name))[-_RETIRED:]
+        self.retired = (*self.retired, self._remove(name))[-_RETIRED:]
+
+    def _names_like(self, mark: Mark) -> set[str]:
+        return self._alike.setdefault(min(mark[0], _KNOWN_BY), {}).setdefault(mark[2], set())
+
+    def _remove(self, name: str) -> Mark:
+        names = self._names_like(mark := self.named.pop(name))
+        names.remove(name)
+        if not names:
+            del self._alike[min(mark[0], _KNOWN_BY)][mark[2]]
+        return mark
 
 
 def _digest(head: bytes, offset: int) -> bytes:

@@ -2,13 +2,16 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
+from stat import S_ISREG
 
 from liffey.errors import UserError
-from liffey.formats.tables import TableSettings, list_files
+from liffey.formats.opening.files import expand
+from liffey.formats.tables import TableSettings
 
 _UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", ".filepart", ".swp", ".lock", "~")
 _ROTATED = re.compile(r"(.+?)[.-](?:(\d{1,3})|\d[\d_T:-]+|old)(?:\.gz)?|(.+)\.gz")
@@ -42,32 +45,55 @@ class Watched:
             if not folder.is_dir():
                 raise UserError(f"{folder}: no such folder to follow. Check the path, or make it.")
             folders.append(folder)
-        self._base = Path(os.path.commonpath(folders))
+        self._base = os.path.commonpath(folders).rstrip("/") + "/"
+        self._known: dict[str, File] = {}
+        self._keys: dict[str, tuple[object, ...]] = {}
+        """Each path's place in the order, itself kept in that order."""
 
-    def files(self, known: Iterable[str]) -> list[File]:
-        """List the files, with the rotated forms of these and of the `known` names."""
-        listed: set[Path] = set()
-        for entry in self._entries:
-            with suppress(UserError, OSError):  # There may be none yet.
-                listed.update(list_files(TableSettings(path=entry)))
-        originals = listed | {self._base / name for name in known}
-        rotated = set()
-        for folder in {path.parent for path in originals}:
+    def files(self, known: Collection[str]) -> list[File]:
+        """List the files, with the rotated forms of these and of the `known` names.
+
+        This runs all the time on folders of thousands, so paths stay text until they are needed.
+        """
+        listed = {path for entry in self._entries for path in self._listed(entry)}
+        paths = listed | self._rotated(listed, known)
+        if paths != self._keys.keys():
+            keys = {path: key for path, key in self._keys.items() if path in paths}
+            keys |= {path: _age(path) for path in paths - keys.keys()}
+            self._keys = dict(sorted(keys.items(), key=itemgetter(1)))
+        before, self._known = self._known, {}
+        for path in self._keys:
+            try:
+                stat = os.stat(path)  # noqa: PTH116
+            except OSError:
+                continue
+            stamp, file = (stat.st_size, stat.st_mtime_ns), before.get(path)
+            if not file or file.stamp != stamp or file.listed != (path in listed):
+                if not (stat.st_size and S_ISREG(stat.st_mode)) or path.endswith(_UNFINISHED):
+                    continue
+                name = path.removeprefix(self._base)
+                file = File(Path(path), name, stat.st_size, stat.st_mtime, stamp, path in listed)
+            self._known[path] = file
+        return list(self._known.values())
+
+    def _listed(self, entry: Path) -> list[str]:
+        with suppress(UserError, OSError):  # There may be none yet.
+            return expand(entry)
+        return []
+
+    def _rotated(self, listed: set[str], known: Collection[str]) -> set[str]:
+        folders = {path.rpartition("/")[0] for path in listed}
+        folders |= {self._base + name.rpartition("/")[0] for name in known}
+        found = set()
+        for folder in {folder.rstrip("/") for folder in folders}:
             with suppress(OSError):
-                for path in set(folder.iterdir()) - listed:
-                    match = _ROTATED.fullmatch(path.name)
-                    if match and folder / (match[1] or match[3]) in originals:
-                        rotated.add(path)
-        files = []
-        for path in sorted(listed | rotated, key=_age):
-            with suppress(OSError):
-                stat, name = path.stat(), path.relative_to(self._base).as_posix()
-                if stat.st_size and not name.endswith(_UNFINISHED):
-                    stamp = stat.st_size, stat.st_mtime_ns
-                    files.append(
-                        File(path, name, stat.st_size, stat.st_mtime, stamp, path in listed)
-                    )
-        return files
+                for name in os.listdir(folder or "/"):  # noqa: PTH208
+                    path = f"{folder}/{name}"
+                    if path not in listed and (match := _ROTATED.fullmatch(name)):
+                        original = f"{folder}/{match[1] or match[3]}"
+                        if original in listed or original.removeprefix(self._base) in known:
+                            found.add(path)
+        return found
 
 
 def _rotation(name: str) -> tuple[str, int] | None:
@@ -78,11 +104,11 @@ def _rotation(name: str) -> tuple[str, int] | None:
     return None
 
 
-def _age(path: Path) -> tuple[object, ...]:
+def _age(path: str) -> tuple[object, ...]:
     """Order by name, with 9 before 10, but x.csv.2 before x.csv.1 before x.csv."""
-    if rotation := _rotation(str(path)):
-        return _natural(rotation[0]), -rotation[1], 0, str(path)
-    return _natural(str(path)), 0, 1, ""
+    if rotation := _rotation(path):
+        return _natural(rotation[0]), -rotation[1], 0, path
+    return _natural(path), 0, 1, ""
 
 
 def _natural(name: str) -> list[str | int]:

@@ -1,5 +1,7 @@
+import gc
 import gzip
 import json
+import tracemalloc
 
 import pytest
 
@@ -24,6 +26,20 @@ def give(tmp_path, monkeypatch):
         return tap
 
     return give
+
+
+def test_text_that_was_read_is_freed_without_the_garbage_collector(give):
+    wide = HEADER.replace("\n", ",note\n") + lines(row | {"note": "x" * 50_000} for row in ROWS)
+    give(HEADER + lines(ROWS))
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert len(give(wide).rows) == len(ROWS)
+        kept, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert kept < len(wide) / 10
 
 
 @pytest.mark.parametrize(
