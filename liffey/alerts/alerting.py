@@ -20,7 +20,7 @@ from liffey.alerts.settings import AlertSettings
 from liffey.alerts.wording import FORMAT, SILENT, Subjects, as_alert, as_message
 from liffey.errors import UserError
 from liffey.results import Published
-from operators.columns.rows import NEVER, micros
+from operators.columns.rows import NEVER, SECOND, micros
 from operators.engine.failures import reporting
 
 if TYPE_CHECKING:
@@ -114,7 +114,8 @@ class Alerting(StatefulBatchLogic[Published, None, Any]):
         history = tick.query is None
         rows = published.intervals.with_columns(op=pl.lit("put")) if history else published.updates
         rows = rows.filter(pl.col("fluent").is_in(self._episodes.fluents))
-        times = pl.col("start", "end").to_physical()
+        times = pl.col("start", "end")
+        times = (times if self._subjects.timezone else (times * SECOND).round()).cast(pl.Int64)
         self._episodes.update(rows.select("op", "fluent", "entity", "value", times).iter_rows())
         # A history shows an interval only once it is over, so nothing can be judged until its end.
         if not published.last and (history or tick.until < self._given):

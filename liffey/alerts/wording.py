@@ -22,7 +22,8 @@ class Subjects:
     names: Mapping[str, Mapping[str, str]]
     """For each reported fluent, what people call those of its entities that have a name."""
     locate: Callable[[str, str], Any] = lambda fluent, entity: None
-    timezone: str = "UTC"
+    timezone: str | None = "UTC"
+    """None where times are plain numbers of seconds, and not dates."""
 
     def name(self, fluent: str, entity: str) -> str:
         return self.names.get(fluent, {}).get(entity) or entity
@@ -30,7 +31,8 @@ class Subjects:
 
 def as_message(alert: Alert, subjects: Subjects, silent: list[str]) -> dict[str, Any]:
     """`silent` are the feeds that are silent just now, and may be why something seems over."""
-    name, zone = subjects.name(alert.fluent, alert.entity), ZoneInfo(subjects.timezone)
+    name = subjects.name(alert.fluent, alert.entity)
+    zone = ZoneInfo(subjects.timezone) if subjects.timezone else None
     text = _of_feed(alert, zone) if alert.watch == SILENT else _of_fluent(alert, name, zone)
     if silent and alert.reason and alert.watch != SILENT:
         text += f" It may only seem so: nothing is coming from {' and '.join(silent)}."
@@ -42,9 +44,9 @@ def as_message(alert: Alert, subjects: Subjects, silent: list[str]) -> dict[str,
         "entity": alert.entity,
         "name": name,
         "value": alert.value,
-        "start": _written(alert.start),
-        "end": _written(alert.end),
-        "time": _written(alert.time),
+        "start": _written(alert.start, zone),
+        "end": _written(alert.end, zone),
+        "time": _written(alert.time, zone),
         "reason": alert.reason,
         "text": text,
         "geometry": subjects.locate(alert.fluent, alert.entity) if placed else None,
@@ -60,7 +62,7 @@ def as_alert(message: Mapping[str, Any]) -> Alert:
     return Alert._make([*texts, start, time, None if end == NEVER else end, message["reason"]])
 
 
-def _of_fluent(alert: Alert, name: str, zone: ZoneInfo) -> str:
+def _of_fluent(alert: Alert, name: str, zone: ZoneInfo | None) -> str:
     what = alert.fluent.replace("_", " ")
     if alert.value != "true":
         what += f" ({alert.value.replace('_', ' ')})"
@@ -75,7 +77,7 @@ def _of_fluent(alert: Alert, name: str, zone: ZoneInfo) -> str:
     return f"{what} since {since} is no longer watched, because the settings changed."
 
 
-def _of_feed(alert: Alert, zone: ZoneInfo) -> str:
+def _of_feed(alert: Alert, zone: ZoneInfo | None) -> str:
     feed = f"The {alert.entity} feed"
     if alert.reason:
         return f"{feed} is back." if alert.reason == "back" else f"{feed} has ended."
@@ -83,7 +85,9 @@ def _of_feed(alert: Alert, zone: ZoneInfo) -> str:
     return f"{feed} has been silent{since}. Until it is back, no alert is not an all-clear."
 
 
-def _clock(micros: int, now: int, zone: ZoneInfo) -> str:
+def _clock(micros: int, now: int, zone: ZoneInfo | None) -> str:
+    if zone is None:
+        return f"time {_written(micros, None)}"
     then, today = (_moment(each).astimezone(zone) for each in (micros, now))
     return f"{then:%H:%M}" + ("" if then.date() == today.date() else f" on {then.day} {then:%B}")
 
@@ -99,12 +103,16 @@ def _moment(micros: int) -> datetime:
     return _EPOCH + timedelta(microseconds=micros)
 
 
-def _written(micros: int | None) -> str | None:
+def _written(micros: int | None, zone: ZoneInfo | None) -> str | float | None:
     if micros is None or micros == NEVER:
         return None
+    if zone is None:
+        return micros / SECOND if micros % SECOND else micros // SECOND
     digits = "milliseconds" if micros % SECOND and not micros % 1000 else "auto"
     return _moment(micros).isoformat(timespec=digits).replace("+00:00", "Z")
 
 
-def _read(text: str | None) -> int:
-    return (datetime.fromisoformat(text) - _EPOCH) // timedelta(microseconds=1) if text else NEVER
+def _read(time: str | float | None) -> int:
+    if isinstance(time, str):
+        return (datetime.fromisoformat(time) - _EPOCH) // timedelta(microseconds=1)
+    return NEVER if time is None else round(time * SECOND)

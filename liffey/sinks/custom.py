@@ -28,8 +28,8 @@ def attach_custom(
     shape, keyed = _shape(sink), isinstance(sink, FixedPartitionedSink)
 
     def items(result: tuple[str, Published]) -> Iterator[Any]:
-        for message in messages(getattr(result[1], send)):
-            yield (message["entity"], shape(message)) if keyed else shape(message)
+        for entity, message in messages(result[1], send):
+            yield (entity, shape(message)) if keyed else shape(message)
 
     output(step_id, op.flat_map(f"{step_id}_messages", stream, items), sink)
 

@@ -13,7 +13,6 @@ from liffey.services.kafka import Connection, KafkaSettings, require_kafka
 from liffey.sinks.messages import as_json, messages
 from liffey.sinks.settings import Send
 
-_IN_FLIGHT = 20_000
 _DEFAULTS = {"enable.idempotence": True, "message.timeout.ms": 0}
 
 
@@ -41,16 +40,15 @@ class _Partition(StatelessSinkPartition[Published]):
             self._producer = self._connection.client(Producer, _DEFAULTS, {})
             self._partitions = self._connection.partitions(self._producer, self._timeout)
         for published in items:
-            for rows in getattr(published, self._send).iter_slices(_IN_FLIGHT):
-                for message in messages(rows):
-                    self._produce(message)
+            for entity, message in messages(published, self._send):
+                self._produce(entity, message)
         self._wait(lambda: not self._producer.flush(0.2))
 
-    def _produce(self, message: dict[str, Any]) -> None:
+    def _produce(self, entity: str, message: dict[str, Any]) -> None:
         from confluent_kafka import KafkaException
 
         # An entity keeps to one partition, so that its updates are read in order.
-        partition = zlib.crc32(message["entity"].encode()) % self._partitions
+        partition = zlib.crc32(entity.encode()) % self._partitions
 
         def queued() -> bool:
             try:

@@ -13,7 +13,7 @@ from liffey.services.plugins import ImportString
 from liffey.storage.names import INTERVALS, REJECTED, SUMMARY, UPDATES
 
 Format = Literal["csv", "jsonl", "parquet", "geojson"]
-Send = Literal["intervals", "updates"]
+Send = Literal["intervals", "updates", "events"]
 
 _SUFFIXES: dict[str, Format] = {
     ".csv": "csv",
@@ -24,7 +24,7 @@ _SUFFIXES: dict[str, Format] = {
 }
 _RESULTS = (
     *(INTERVALS, UPDATES, REJECTED, SUMMARY, "probabilities.csv"),
-    *("episodes.csv", "episodes.geojson", "passes.csv"),
+    *("episodes.csv", "episodes.geojson", "passes.csv", "alerts.jsonl"),
 )
 
 
@@ -56,7 +56,8 @@ class SinkSettings(BaseModel):
     )
     send: Send = Field(
         default="intervals",
-        description="Final `intervals`, or the `updates` that a live run publishes at each query.",
+        description="Final `intervals`, the `updates` that a live run publishes at each query, "
+        "or the `events` that the application reports.",
     )
 
     @property
