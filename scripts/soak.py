@@ -35,7 +35,7 @@ from flows.dublin.simulation import write_city
 DAY = 86_400 * 10**6
 STREAMS = ("buses", "readings")
 JUNCTIONS, BUSES, PATTERNS = 10, 12, 3
-CHANGE, CHANGED = "punctuality.late=240", ("punctuality", "line_punctuality")
+CHANGE, CHANGED = "thresholds.late=240", ("punctuality", "line_punctuality")
 GROWTH = 1.25
 """How much more a figure may be at the end than in the middle, and still be flat."""
 
@@ -222,9 +222,11 @@ def whole(city: SmallCity, job: Job, days: int) -> Iterator[tuple[bool, str]]:
 
     def rows(frame: pl.DataFrame, changed: tuple[str, ...] = CHANGED) -> Counter[Any]:
         ended = (pl.col("end").to_physical() < end - DAY) & ~pl.col("fluent").is_in(changed)
-        return Counter(frame.filter(ended).select("fluent", "entity", "value", "start", "end").rows())
+        return Counter(
+            frame.filter(ended).select("fluent", "entity", "value", "start", "end").rows()
+        )
 
-    found, right = liffey.read(folder / "out"), rows(liffey.read(folder / "history"))
+    found, right = liffey.read(folder / "out").intervals(), rows(liffey.read(folder / "history").intervals())
     wrong = (rows(found) - right) + (right - rows(found))
     by_fluent = dict(Counter(row[0] for row in wrong.elements()))
     yield not wrong, f"{right.total():,} intervals of unchanged rules, differing: {by_fluent}"

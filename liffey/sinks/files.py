@@ -89,7 +89,9 @@ class _Whole:
         self._sink, self._spelling, path = sink, spelling, sink.path
         growing = path.with_name(f"{path.name}.rows") if sink.kind == "parquet" else path
         self.file = (
-            RotatableFile(path, saved, spelling.header) if sink.shown else PartialFile(growing, saved)
+            RotatableFile(path, saved, spelling.header)
+            if sink.shown
+            else PartialFile(growing, saved)
         )
         self._resumed = self.file.size > 0
         sealed = self._resumed and not self.file.partial.exists() and path.exists()
@@ -117,9 +119,18 @@ class _Whole:
 
 class _Daily:
     def __init__(self, sink: FileSink, spelling: JsonLines, saved: Any) -> None:
-        self._days, self._spelling, self._column = sink.days or Days(), spelling, _DATED_BY[sink.send]
+        self._days, self._spelling, self._column = (
+            sink.days or Days(),
+            spelling,
+            _DATED_BY[sink.send],
+        )
         self.file = DailyFile(
-            sink.path, self._days, saved, header=spelling.header, shown=sink.shown, seal=spelling.seal
+            sink.path,
+            self._days,
+            saved,
+            header=spelling.header,
+            shown=sink.shown,
+            seal=spelling.seal,
         )
 
     def write(self, tables: list[pl.DataFrame], published: Published) -> None:

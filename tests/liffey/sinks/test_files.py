@@ -9,6 +9,8 @@ from liffey.errors import UserError
 from liffey.results import Published
 from liffey.sinks import SinkSettings, refuse_clashes
 from liffey.sinks.files import FileSink
+from liffey.storage.days import Days
+from operators.engine.window import Tick
 from tests.liffey import rig
 
 FORMATS = ["csv", "jsonl", "parquet", "geojson"]
@@ -27,8 +29,8 @@ def tick(*entities, last=False):
 TICKS = [tick(), tick("007", 'Ø,"\n\u2028'), tick(), tick("=1+1"), tick("z", last=True)]
 
 
-def part(path, state=None, send="intervals"):
-    sink = FileSink(path, path.suffix[1:], send, lambda fluent, entity: POINT)
+def part(path, state=None, send="intervals", days=None):
+    sink = FileSink(path, path.suffix[1:], send, lambda fluent, entity: POINT, days)
     return sink.build_part("sink", "file", state)
 
 
@@ -78,6 +80,57 @@ def test_a_crash_at_any_point_after_any_snapshot_gives_each_row_once(tmp_path, k
             sink.close()
             assert read(path) == read(whole)
     assert not list(tmp_path.glob("*.partial"))
+
+
+def on_day(day, entity, last=False):
+    """A tick at noon, by which all of the day before is final."""
+    noon = datetime(2024, 1, day, 12, tzinfo=UTC)
+    rows = pl.DataFrame([("f", entity, "true", noon, noon)], SCHEMA, orient="row")
+    now = int(noon.timestamp()) * 10**6
+    return Published(rows, rows, last, Tick(now, now), settled=now)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_finished_day_is_whole_and_may_be_moved_before_a_restart(tmp_path, kind):
+    path, first = tmp_path / f"found.{kind}", tmp_path / f"found-2024-01-01.{kind}"
+    ticks = [on_day(1, "a"), on_day(1, "b"), on_day(2, "c"), on_day(3, "d")]
+    sink = part(path, days=Days())
+    sink.write_batch(ticks[:1])
+    state = sink.snapshot()
+    sink.write_batch(ticks[1:3])
+    sink.close()
+    assert [row[1] for row in read(first)] == ["a", "b"]
+    first.unlink()
+    sink = part(path, state, days=Days())
+    sink.write_batch(ticks[1:])
+    sink.close()
+    [second] = tmp_path.glob(f"found*.{kind}")
+    assert (second.stem, [row[1] for row in read(second)]) == ("found-2024-01-02", ["c"])
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_switching_daily_on_and_off_finishes_the_files_so_far(tmp_path, kind):
+    state, found = None, []
+    for day, days in enumerate([None, Days(), None], 1):
+        sink = part(path := tmp_path / f"found.{kind}", state, days=days)
+        sink.write_batch([on_day(day, f"e{day}")])
+        state = sink.snapshot()
+        sink.close()
+    for each in path, tmp_path / f"found-2024-01-02.{kind}":
+        found += [row[1] for row in read(each)]
+    assert found == ["e1", "e2"]
+
+
+def test_updates_that_are_moved_away_carry_on_in_a_new_file(tmp_path):
+    sink = part(path := tmp_path / "changes.csv", send="updates")
+    sink.write_batch([on_day(1, "a")])
+    state = sink.snapshot()
+    sink.close()
+    path.unlink()
+    sink = part(path, state, send="updates")
+    sink.write_batch([on_day(2, "b")])
+    sink.close()
+    assert [row[1] for row in read(path)] == ["b"]
 
 
 def test_features_have_their_geometry_and_distinct_ids(tmp_path):
