@@ -226,7 +226,10 @@ def whole(city: SmallCity, job: Job, days: int) -> Iterator[tuple[bool, str]]:
             frame.filter(ended).select("fluent", "entity", "value", "start", "end").rows()
         )
 
-    found, right = liffey.read(folder / "out").intervals(), rows(liffey.read(folder / "history").intervals())
+    found, right = (
+        liffey.read(folder / "out").intervals(),
+        rows(liffey.read(folder / "history").intervals()),
+    )
     wrong = (rows(found) - right) + (right - rows(found))
     by_fluent = dict(Counter(row[0] for row in wrong.elements()))
     yield not wrong, f"{right.total():,} intervals of unchanged rules, differing: {by_fluent}"

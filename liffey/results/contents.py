@@ -7,6 +7,7 @@ import polars as pl
 
 from liffey.results.published import Times
 from operators.graph.nodes import Node
+from operators.rules.events import Events
 
 
 @dataclass(frozen=True)
@@ -33,3 +34,9 @@ class Contents:
     tables: Mapping[str, Table]
     ranked: Sequence[str]
     times: Times
+
+    @property
+    def events(self) -> dict[str, Events]:
+        """The rules of events that are reported, by the name of their file."""
+        nodes = {name: table.node for name, table in self.tables.items()}
+        return {name: node for name, node in nodes.items() if isinstance(node, Events)}

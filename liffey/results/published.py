@@ -2,17 +2,25 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from liffey.results.formats import TIME_FORMAT
-from operators.columns.rows import OPEN, Rows, Spans, Text, shown
+from operators.columns.rows import NEVER, OPEN, Rows, Spans, Text, shown
+from operators.rules.events import Events
 from operators.engine.window import Tick
 
 Times = Callable[[pl.Expr], pl.Expr]
 """Turns microseconds into the times that an application reports."""
+
+
+class EventRows(NamedTuple):
+    """One rule's newly final events: `event`, then its own columns. `key` names its entity's."""
+
+    rows: pl.DataFrame
+    key: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,14 @@ class Published:
     tick: Tick = field(default_factory=Tick)
     idle: Sequence[str] = ()
     """The live partitions that are silent, and no longer waited for."""
+    silent: Sequence[str] = ()
+    """The streams of which every live partition is."""
+    heard: Sequence[str] = ()
+    """The streams that gave this tick a counted row."""
+    settled: int = NEVER
+    """Up to when every final interval and event has been given."""
+    events: Sequence[EventRows] = ()
+    """One for each rule of events that is reported, with or without rows."""
 
 
 def utc(micros: pl.Expr) -> pl.Expr:
@@ -47,6 +63,14 @@ def strings(texts: Sequence[Text]) -> pl.Series:
     names = [shown(name) for text in texts for name in text.names.tolist()]
     codes = np.concatenate([text.codes + first for text, first in zip(texts, firsts, strict=False)])
     return pl.Series(names, dtype=pl.String).gather(codes)
+
+
+def event_rows(rule: Events, rows: Rows, times: Times) -> EventRows:
+    """The columns and their types are the same at every tick, so that a file can hold them all."""
+    kinds = {"time": pl.Int64, **{n: kind for n, kind in rule.kinds.items() if n != "time"}}
+    frame = frame_of(rows).select(list(kinds)) if len(rows) else pl.DataFrame(schema=kinds)
+    frame = frame.cast(kinds).with_columns(times(pl.col("time")))  # type: ignore[arg-type]
+    return EventRows(frame.select(pl.lit(rule.name).alias("event"), pl.all()), rule.key)
 
 
 def frame_of(rows: Rows) -> pl.DataFrame:

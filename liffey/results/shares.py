@@ -10,7 +10,14 @@ from liffey.clock.clock import Reading
 from liffey.results import kept
 from liffey.results.contents import Contents
 from liffey.results.formats import csv_bytes, jsonl_bytes
-from liffey.results.published import Published, Times, frame_of, intervals_frame, updates_frame
+from liffey.results.published import (
+    Published,
+    Times,
+    event_rows,
+    frame_of,
+    intervals_frame,
+    updates_frame,
+)
 from liffey.results.totals import Totals
 from liffey.storage.names import DETAILS, INTERVALS, REJECTED, UPDATES
 from operators.columns.rows import Rows, shown
@@ -35,8 +42,13 @@ class Share:
     """The rows that were read, where the run keeps its input."""
 
     @staticmethod
-    def of_answer(contents: Contents, answer: Answer, *, for_sinks: bool) -> "Share":
+    def of_answer(contents: Contents, answer: Answer, *, sent: Collection[str]) -> "Share":
+        """`sent` is what the sinks and alerts ask for, such as `intervals` and `events`."""
         published = publish(answer, contents.reported, contents.times)
+        if "events" in sent:
+            rules = contents.events.items()
+            events = [event_rows(rule, answer.final[name], contents.times) for name, rule in rules]
+            published = replace(published, events=events)
         live = answer.tick.query is not None
         texts: dict[str, bytes] = {}
         if contents.reported:
@@ -51,8 +63,8 @@ class Share:
         ranked = (name for name in contents.ranked if name in contents.reported)
         held = {name: dict(_lengths(answer.final[name], answer.tick.until)) for name in ranked}
         totals = Totals(intervals=len(published.intervals), until=answer.tick.until, held=held)
-        sent = published if for_sinks else None
-        return Share(("shard", answer.shard), answer.tick, texts, totals, answer.kept, sent)
+        given = published if sent else None
+        return Share(("shard", answer.shard), answer.tick, texts, totals, answer.kept, given)
 
     @staticmethod
     def of_reading(reading: Reading, *, keep: bool) -> "Share":
@@ -87,7 +99,22 @@ class Outcome:
         parts = [share.published for share in self.shares if share.published]
         intervals = pl.concat(part.intervals for part in parts)
         updates = pl.concat(part.updates for part in parts)
-        return Published(intervals, updates, self.tick.last, self.tick, self.idle)
+        events = [
+            same[0]._replace(rows=pl.concat(each.rows for each in same))
+            for same in zip(*(part.events for part in parts), strict=True)
+        ]
+        heard = {name for share in self.shares for name, n in share.totals.used.items() if n}
+        return Published(
+            intervals,
+            updates,
+            self.tick.last,
+            self.tick,
+            self.idle,
+            silent=sorted({name.partition(" (")[0] for name in self.idle}),
+            heard=sorted(heard),
+            settled=min(part.settled for part in parts),
+            events=events,
+        )
 
 
 def publish(answer: Answer, names: Collection[str], times: Times) -> Published:
@@ -97,6 +124,7 @@ def publish(answer: Answer, names: Collection[str], times: Times) -> Published:
         updates_frame(answer.tick.query or 0, updates, times),
         answer.tick.last,
         answer.tick,
+        settled=answer.settled,
     )
 
 

@@ -7,12 +7,14 @@ from typing import TYPE_CHECKING, Any
 import bytewax.operators as op
 from bytewax.dataflow import Dataflow, Stream
 
+from liffey.alerts import Subjects, attach_alerts
 from liffey.clock.clock import Reading
+from liffey.results.published import as_reported
 from liffey.results.shares import Outcome, Share
 from liffey.runtime import recovery
 from liffey.runtime.sink import FolderSink
 from liffey.runtime.source import ClockSource
-from liffey.sinks import attach_sink, refuse_clashes
+from liffey.sinks import attach_sink, check_events, refuse_clashes, sent_to
 from liffey.sinks.reported import output
 from operators.engine.dataflow import attach
 from operators.engine.exchange import FIRST_KEY
@@ -28,12 +30,15 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
     """`sinks` are Bytewax sinks, besides the folder and those in the settings."""
     refuse_clashes(app.settings.sinks, app.files, app.out)
     sinks = [*app.settings.sinks, *sinks]
+    sent = {*map(sent_to, sinks), *(["updates"] if app.settings.alerts else [])}
+    if "events" in sent:
+        check_events({rule.name: rule.kinds for rule in app.contents.events.values()})
     if app.workers is None:
         recovery.upgrade_if_named(app)
     flow = Dataflow("liffey")
     readings = op.input("clock", flow, ClockSource(app))
     of_reading = partial(Share.of_reading, keep=app.settings.keep_input)
-    of_answer = partial(Share.of_answer, app.contents, for_sinks=bool(sinks))
+    of_answer = partial(Share.of_answer, app.contents, sent=sent)
     # The clock's source has already compared the rules, together with the settings.
     answered = answers(app, readings, accept_changes=True)
     shares = op.merge(
@@ -44,10 +49,12 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
     together = op.key_on("together", shares, lambda share: FIRST_KEY)
     outcomes = op.stateful_batch("collect", together, lambda saved: _Collect(app.shards + 1))
     output("folder", outcomes, FolderSink(app))
-    if sinks:
+    if sent:
         published = op.map("published", outcomes, lambda item: ("results", item[1].published()))
         for number, sink in enumerate(sinks, 1):
             attach_sink(f"sink {number}", published, sink, app.locate, app.settings.folder)
+        if app.settings.alerts:
+            attach_alerts("alerts", published, app.settings.alerts, _subjects(app), app.out)
     return flow
 
 
@@ -64,6 +71,12 @@ def answers(
         accept_changes=accept_changes,
     )
     return op.key_rm("answers", keyed)
+
+
+def _subjects(app: "Application") -> Subjects:
+    names = {name: app.names.get("|".join(node.key), {}) for name, node in app.reported.items()}
+    dates = isinstance(as_reported(0, app.times), str)
+    return Subjects(names, app.locate, app.settings.timezone if dates else None)
 
 
 class _Collect(TickLogic):

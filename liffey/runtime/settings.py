@@ -16,6 +16,7 @@ from pydantic import (
     model_validator,
 )
 
+from liffey.alerts import AlertSettings
 from liffey.errors import UserError
 from liffey.sinks import SinkSettings
 from operators.engine.window import Window
@@ -76,6 +77,9 @@ class RunSettings(Section):
     )
     sinks: tuple[SinkSettings, ...] = Field(
         default=(), description="More places to send the results."
+    )
+    alerts: tuple[AlertSettings, ...] = Field(
+        default=(), description="What to tell people of, in alerts.jsonl and by webhook."
     )
     shards: int | None = Field(
         default=None,

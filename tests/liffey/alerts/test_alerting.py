@@ -19,7 +19,10 @@ from tests.liffey.rig import objects, until
 
 MINUTE = 60 * 10**6
 TIME = pl.Datetime("us", "UTC")
-SCHEMA = dict.fromkeys(("op", "fluent", "entity", "value"), pl.String) | {"start": TIME, "end": TIME}
+SCHEMA = dict.fromkeys(("op", "fluent", "entity", "value"), pl.String) | {
+    "start": TIME,
+    "end": TIME,
+}
 SUBJECTS = Subjects({"congestion": {"p1": "Dún Laoghaire"}}, timezone="Europe/Paris")
 LATE = '[[alerts]]\nfluent = "punctuality"\nvalues = "late"\nafter = 30\nclear_after = 60\n'
 
@@ -164,7 +167,9 @@ def spans(alerts):
     return sorted((a["id"], a["state"], a["entity"], a["start"], a["end"] or "") for a in alerts)
 
 
-def test_a_history_and_a_replay_give_the_same_alerts_and_keep_no_secret(tmp_path, hook, monkeypatch):
+def test_a_history_and_a_replay_give_the_same_alerts_and_keep_no_secret(
+    tmp_path, hook, monkeypatch
+):
     monkeypatch.setenv("TOKEN", "s3cr3t")
     (tmp_path / "buses.csv").write_text(rig.HEADER + rig.lines(rig.fleet()))
     table = f'{LATE}webhook = "{hook.url}"\nheaders.Authorization = "Bearer ${{TOKEN}}"\n'
