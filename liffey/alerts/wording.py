@@ -82,7 +82,7 @@ def _of_feed(alert: Alert, zone: ZoneInfo | None) -> str:
     if alert.reason:
         return f"{feed} is back." if alert.reason == "back" else f"{feed} has ended."
     since = f" since {_clock(alert.start, alert.time, zone)}" if alert.start != NEVER else ""
-    return f"{feed} has been silent{since}. Until it is back, no alert is not an all-clear."
+    return f"{feed} has been silent{since}. What it covers is unknown until it is back."
 
 
 def _clock(micros: int, now: int, zone: ZoneInfo | None) -> str:

@@ -9,8 +9,8 @@ import polars as pl
 
 from liffey.results.formats import TIME_FORMAT
 from operators.columns.rows import NEVER, OPEN, Rows, Spans, Text, shown
-from operators.rules.events import Events
 from operators.engine.window import Tick
+from operators.rules.events import Events
 
 Times = Callable[[pl.Expr], pl.Expr]
 """Turns microseconds into the times that an application reports."""

@@ -55,7 +55,7 @@ def attach_sink(
 def sent_to(sink: object) -> Send:
     """A sink of the user's may have a `send` of its own that is a method, and says nothing."""
     send: Any = getattr(sink, "send", None)
-    return send if send in get_args(Send) else "intervals"  # type: ignore[no-any-return]
+    return send if send in get_args(Send) else "intervals"
 
 
 def check_events(events: Mapping[str, Collection[str]]) -> None:

@@ -75,8 +75,8 @@ class _Partition(StatefulSinkPartition[Published, _State]):
 
     def _open(self, rows: list[pl.DataFrame]) -> "_Whole | _Daily":
         spelling = SPELLINGS[self._sink.kind](rows, self._sink.locate)
-        kinds = {_WHOLE: _Whole, _DAILY: _Daily}
-        writer: _Whole | _Daily = kinds[self._layout](self._sink, spelling, self._saved)
+        kinds: dict[int, type[_Whole | _Daily]] = {_WHOLE: _Whole, _DAILY: _Daily}
+        writer = kinds[self._layout](self._sink, spelling, self._saved)
         if self._layout != (wanted := _DAILY if self._sink.days else _WHOLE):
             writer.finish()  # `daily` has been switched since the snapshot.
             writer.file.close()

@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import polars as pl
 import pytest
 
-from liffey import Application, col, inertia, source
+from liffey import Application, col, inertia, initiated_at, source, terminated_at
 from liffey.alerts import AlertSettings, Subjects, alerting, webhook
 from liffey.alerts.alerting import Alerting
 from liffey.alerts.attaching import named
@@ -157,7 +157,7 @@ def test_a_silent_feed_is_one_alert_that_outlasts_a_restart(tmp_path, hook):
     logic.on_batch([tick(20, ("p1", 1, 9), heard=["readings"]), tick(21, heard=["buses"])])
     logic.on_eof()
     assert [alert["text"].split(": ")[-1] for alert in hook.got[1:]] == [
-        "The buses feed has been silent since 01:05. Until it is back, no alert is not an all-clear.",
+        "The buses feed has been silent since 01:05. What it covers is unknown until it is back.",
         "nothing is coming from buses.",
         "The buses feed is back.",
     ]
@@ -196,9 +196,15 @@ def test_a_wrong_table_is_refused_at_the_start(tmp_path, capsys, table, message)
     assert message in capsys.readouterr().err
 
 
-_READINGS = source("readings", key="oven", heat=float)
+_READINGS = source("readings", per="oven", heat=float)
 OVENS = Application(
-    [inertia("hot", _READINGS.where(col("heat") > 200), _READINGS.where(col("heat") <= 200))],
+    [
+        inertia(
+            "hot",
+            initiated_at(_READINGS.where(col("heat") > 200)),
+            terminated_at(_READINGS.where(col("heat") <= 200)),
+        )
+    ],
     times="integers",
     alerts=[{"fluent": "hot", "after": 10}],
 )

@@ -4,11 +4,11 @@ import polars as pl
 import pytest
 from bytewax.testing import TestingSink, run_main
 
-from liffey import Application, col, inertia, source
+from liffey import Application, col, inertia, initiated_at, source
 from liffey.errors import UserError
 from tests.liffey import rig
 
-_READINGS = source("readings", key="oven", heat=float, lon=float, lat=float)
+_READINGS = source("readings", per="oven", heat=float, lon=float, lat=float)
 _HOT = _READINGS.where(col("heat") > 200, name="hot")
 _COLD = _READINGS.assign(spare=200 - col("heat")).where(col("heat") < 50, name="cold")
 OVENS = Application([_HOT, _COLD])
@@ -50,4 +50,4 @@ def test_events_are_cut_by_the_day_of_their_time(tmp_path):
 def test_asking_for_events_where_there_are_none_is_refused(tmp_path):
     given = settings(tmp_path, '[[sinks]]\npath = "found.csv"\nsend = "events"')
     with pytest.raises(UserError, match="reports only fluents"):
-        Application([inertia("on", _HOT, _COLD)]).build_flow(given)
+        Application([inertia("on", initiated_at(_HOT))]).build_flow(given)
