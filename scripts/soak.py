@@ -227,8 +227,8 @@ def whole(city: SmallCity, job: Job, days: int) -> Iterator[tuple[bool, str]]:
         )
 
     found, right = (
-        liffey.read(folder / "out").intervals(),
-        rows(liffey.read(folder / "history").intervals()),
+        liffey.read(folder / "out").intervals,
+        rows(liffey.read(folder / "history").intervals),
     )
     wrong = (rows(found) - right) + (right - rows(found))
     by_fluent = dict(Counter(row[0] for row in wrong.elements()))
