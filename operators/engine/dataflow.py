@@ -13,7 +13,7 @@ from operators.engine.plan import columns as columns
 from operators.engine.plan import input_columns as input_columns
 from operators.engine.publish import Answer
 from operators.engine.rounds import FirstRound, Publish, Round, send, split
-from operators.engine.stored import Labels, Stored
+from operators.engine.stored import Labels
 from operators.engine.window import Batch
 from operators.graph.identity import manifest
 from operators.graph.nodes import Node
@@ -41,16 +41,16 @@ def attach(
     """
     plan = Plan(outputs, Router(shards, locations or {}))
     labels = Labels(plan, manifest(outputs))
-    loaded: dict[int, Stored] = {}
+    loaded: dict[int, Any] = {}
 
     parcels = op.flat_map("split", batches, partial(split, plan))
     work: Stream[Any] = op.stateful_batch(
-        FIRST_STEP, parcels, partial(FirstRound, labels, parts, loaded)
+        FIRST_STEP, parcels, partial(FirstRound, labels, parts, loaded, accept_changes)
     )
     for index in range(1, len(plan.rounds)):
         parcels = op.flat_map(f"exchange {index}", work, partial(send, plan, index))
         work = op.stateful_batch(f"round {index}", parcels, partial(_round, plan, index))
-    publish = partial(Publish, labels, revised, accept_changes, loaded)
+    publish = partial(Publish, labels, revised, loaded)
     return op.stateful_batch(STATE_STEP, work, publish)
 
 

@@ -22,7 +22,7 @@ from operators.engine.plan import Plan, Task
 from operators.engine.publish import Answer, Output, Restart
 from operators.engine.stored import Labels, Stored, kind
 from operators.engine.window import Batch, Tick
-from operators.graph.identity import ChangedRules, changed_by_user, fingerprint
+from operators.graph.identity import fingerprint
 from operators.graph.nodes import Kernel, Map
 from operators.rules.events import Input
 
@@ -127,9 +127,12 @@ class Round(TickLogic):
 class FirstRound(Round):
     """It takes the shard's stored state from `loaded`, where `Publish` has put it."""
 
-    def __init__(self, labels: Labels, senders: int, loaded: dict[int, Stored], saved: Any) -> None:
+    def __init__(
+        self, labels: Labels, senders: int, loaded: dict[int, Any], accept_changes: bool, saved: Any
+    ) -> None:
         super().__init__(labels.plan, 0, senders)
         self.labels, self.loaded, self.resumed = labels, loaded, saved is not None
+        self.accept_changes = accept_changes
         self._early: list[Parcel] = []
 
     def on_batch(self, values: list[Parcel]) -> tuple[list[Work], bool]:
@@ -154,7 +157,10 @@ class FirstRound(Round):
     def _work(self, parcels: Sequence[Parcel]) -> Work:
         shard, stored = parcels[0].to, None
         if not self.parts:
-            stored = self.loaded.pop(shard) if self.resumed else Stored(self.labels)
+            with reporting("the stored state"):
+                stored = Stored(self.labels, thaw(self.loaded.pop(shard)) if self.resumed else None)
+                if not self.accept_changes:
+                    stored.refuse_changes()
         return Work(shard, parcels[0].tick, stored)
 
 
@@ -193,27 +199,14 @@ class Publish(TickLogic):
     """Gives each tick's answer, and has Bytewax store the whole shard."""
 
     def __init__(
-        self,
-        labels: Labels,
-        revised: Sequence[str],
-        accept_changes: bool,
-        loaded: dict[int, Stored],
-        snapshot: Any,
+        self, labels: Labels, revised: Sequence[str], loaded: dict[int, Any], snapshot: Any
     ) -> None:
         super().__init__(1)
         self.labels, self.revised, self._snapshot = labels, revised, snapshot
         self._work: Work | None = None
-        if snapshot is None:
-            return
-        with reporting("the stored state"):
-            stored = Stored(labels, thaw(snapshot))
-            changes = changed_by_user(stored.saved["rules"], labels.rules)
-            if changes and not accept_changes:
-                raise ChangedRules(
-                    f"The stored state is from other rules: {'; '.join(changes[:5])}. Undo that "
-                    "to resume, or pass accept_changes=True to let what has changed start afresh."
-                )
-        loaded[stored.saved["shard"]] = stored
+        if snapshot is not None:
+            # An error here would be a panic, so the first round is the one to open it.
+            loaded[snapshot["state"]["shard"]] = snapshot
 
     def sender(self, item: Work) -> int:
         return 0

@@ -18,7 +18,15 @@ from operators.columns.rows import NEVER, Rows
 from operators.engine.patch import with_columns
 from operators.engine.plan import Plan, Task
 from operators.graph.fingerprint import digest
-from operators.graph.identity import Manifest, affected, fingerprint, holdings, identity
+from operators.graph.identity import (
+    ChangedRules,
+    Manifest,
+    affected,
+    changed_by_user,
+    fingerprint,
+    holdings,
+    identity,
+)
 from operators.graph.nodes import Kernel, RuleError, Source
 from operators.graph.roles import Role
 
@@ -100,6 +108,13 @@ class Stored:
     def afresh(self) -> list[str]:
         """The named rules that are new or changed."""
         return affected(self.saved["rules"], self.labels.rules) if self.saved else []
+
+    def refuse_changes(self) -> None:
+        if changes := changed_by_user(self.saved.get("rules", {}), self.labels.rules):
+            raise ChangedRules(
+                f"The stored state is from other rules: {'; '.join(changes[:5])}. Undo that to "
+                "resume, or pass accept_changes=True to let what has changed start afresh."
+            )
 
     def state(self, task: Task, inputs: Sequence[Rows]) -> Any:
         """Return a task's state, or None if it starts afresh.

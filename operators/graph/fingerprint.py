@@ -7,6 +7,7 @@ docstrings, line numbers and folders do not count.
 An object with a `__fingerprint__()` method counts as what that returns.
 """
 
+import copyreg
 import dis
 import inspect
 import sys
@@ -213,7 +214,8 @@ def _attributes(value: Any) -> object:
             and not (public and name.startswith("_"))
         }
     try:
-        reduced = value.__reduce_ex__(4)
+        reduce = copyreg.dispatch_table.get(kind)
+        reduced = reduce(value) if reduce else value.__reduce_ex__(4)
     except Exception:
         # A lock, a connection or an open file has no content to compare.
         return None
@@ -275,6 +277,7 @@ def _instructions(code: CodeType) -> object:
         if step.opcode in dis.hasconst:
             constant = code.co_consts[step.arg or 0]
             argument = None if isinstance(constant, CodeType) else constant
+            argument = sorted(map(repr, constant)) if type(constant) is frozenset else argument
         elif step.opcode in dis.hasname:
             argument = step.argval
         elif step.opcode in dis.hasjrel:

@@ -20,6 +20,8 @@ without the named rules that it reads, and whether it is `built_in`."""
 _fingerprints: WeakKeyDictionary[Node, str] = WeakKeyDictionary()
 _steps: WeakKeyDictionary[Node, tuple[str, list[Node]]] = WeakKeyDictionary()
 _plugged_in: WeakSet[Node] = WeakSet()
+_WRITTEN = (None, Role.AS_SET, Role.CHANGED, Role.OTHERWISE)
+"""The roles of nodes that hold what a named rule says. Others are views that its readers take."""
 
 
 class ChangedRules(RuleError):
@@ -128,13 +130,13 @@ def manifest(outputs: Mapping[str, Node], built_in: bool = False) -> Manifest:
         if node in ours:
             # An upgrade may build what it offers in another way.
             return node.rule if not _is_events(node) else ", ".join(node.key)
-        return node.name if node.role is None else written.get(node, node.rule)
+        return node.name if node.role in _WRITTEN else written.get(node, node.rule)
 
     named: dict[str, list[Node]] = {}
     for node in nodes:
         written[node] = fingerprint(node) if node in ours else _meaning(node, refer)
-        if node.role is None:
-            named.setdefault(node.name, []).append(node)
+        if node.role in _WRITTEN:
+            named.setdefault(node.rule if node.role else node.name, []).append(node)
     for name, node in outputs.items():
         if node.role is not None:
             named.setdefault(name, []).append(node)
