@@ -31,6 +31,8 @@ def versions(
     yield "none", [positions]
     for noise in noises:
         yield f"{noise:g} m of noise", (with_noise(positions, noise, n) for n in range(seeds))
+    noisy_ball = (with_noise(positions, 0.3, n, only=DEFAULT.ball) for n in range(seeds))
+    yield "0.3 m of noise on the ball alone", noisy_ball
     yield "no teams", [positions.drop("team")]
     time, is_player = pl.col("time"), pl.col("object") != DEFAULT.ball
     yield "every other sample", (positions.filter(time.rank("dense") % 2 == n) for n in range(2))

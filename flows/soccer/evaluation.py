@@ -40,9 +40,13 @@ def score(truth: Sequence[Pass], found: Sequence[Pass]) -> Score:
     return Score(right, len(found) - right, len(missed))
 
 
-def with_noise(positions: pl.DataFrame, noise: float, seed: int) -> pl.DataFrame:
-    """Add Gaussian noise of this many metres to every coordinate."""
-    x, y = np.random.default_rng(seed).normal(0, noise, (2, len(positions)))
+def with_noise(
+    positions: pl.DataFrame, noise: float, seed: int, only: str | None = None
+) -> pl.DataFrame:
+    """Add Gaussian noise of this many metres to every coordinate, or to `only` one object's."""
+    x, y = np.random.default_rng(seed).normal(0, noise, (2, len(positions))) * (
+        only is None or (positions["object"] == only).to_numpy()
+    )
     return positions.with_columns(x=positions["x"] + pl.Series(x), y=positions["y"] + pl.Series(y))
 
 
@@ -60,7 +64,12 @@ def measure(positions: pl.DataFrame, settings: Settings) -> list[Event]:
 def in_worlds(events: Sequence[Event], settings: Settings) -> list[Pass]:
     """Return the passes of the best world."""
     lag = round(settings.max_lag * SECOND)
-    worlds = Worlds(detectors.hierarchy(settings), window=settings.window, max_lag=lag)
+    worlds = Worlds(
+        detectors.hierarchy(settings),
+        window=settings.window,
+        max_lag=lag,
+        max_worlds=settings.max_worlds,
+    )
     return [(e.value[0] / SECOND, *e.value[1:]) for e in worlds.run(events)]
 
 

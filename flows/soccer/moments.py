@@ -1,8 +1,8 @@
 """Reduce raw positions, in columns, to the few moments at which the ball may have been played.
 
 A moment is a bend in the ball's track, its return to sight, its crossing of a line, or a tick
-while it stays at someone's feet. It depends only on the samples within `_AHEAD` of it, and on
-when the ball was last seen before those.
+while it stays at someone's feet. It depends only on the samples from `_BEHIND` before it to
+`_AHEAD` after it.
 """
 
 from collections.abc import Mapping, Sequence
@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from flows.soccer.noise import Noise
 from flows.soccer.settings import Settings
 from flows.soccer.tracks import MAX_GAP, Floats, Points, Track, bends, courses
 from operators import Events
@@ -81,11 +82,12 @@ def _tracks(rows: Rows, ball: str) -> tuple[Track, dict[Player, Track]]:
     for own in np.split(order, np.unique(who[order], return_index=True)[1])[1:]:
         name, team = objects.names[objects.codes[own[0]]], teams.names[teams.codes[own[0]]]
         players[str(name), str(team)] = Track.thinned(rows.time[own], place[own])
-    return Track.thinned(rows.time[is_ball], place[is_ball]).despiked(), players
+    return Track.thinned(rows.time[is_ball], place[is_ball]), players
 
 
-def _find(ball: Track, players: Mapping[Player, Track], settings: Settings) -> Rows:
-    noise = _Noise(players, settings.noise)
+def _find(raw: Track, players: Mapping[Player, Track], settings: Settings) -> Rows:
+    ball = raw.despiked()
+    noise = Noise(raw, players.values(), settings.noise)
     outgoing = courses(ball, 1)
     bent = bends(ball, courses(ball, -1), outgoing)
     threshold = np.hypot(
@@ -168,24 +170,3 @@ def _approaches(
             np.abs(later - now) < _WALKING * _TICK / SECOND
         )
     return distance, stays
-
-
-class _Noise:
-    """The noise in each whole second, from the players: unlike the ball, they move smoothly."""
-
-    def __init__(self, players: Mapping[Player, Track], given: float | None) -> None:
-        self._given = given
-        self._medians: dict[int, float] = {}
-        if given is None and players:
-            times, values = zip(*(track.jitter() for track in players.values()), strict=True)
-            second = np.concatenate(times) // SECOND
-            order = np.argsort(second)
-            seconds, starts = np.unique(second[order], return_index=True)
-            groups = np.split(np.concatenate(values)[order], starts)[1:]
-            self._medians = {
-                int(s): float(np.median(group)) for s, group in zip(seconds, groups, strict=True)
-            }
-
-    def at(self, times: Ints) -> Floats:
-        otherwise = self._given or 0.0
-        return np.array([self._medians.get(s, otherwise) for s in (times // SECOND).tolist()])

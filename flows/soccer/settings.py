@@ -22,6 +22,9 @@ class Settings(RunSettings):
     max_lag: float = Field(
         4, ge=0, le=60, description="Seconds for which they stay open: enough for a pass to arrive."
     )
+    max_worlds: int = Field(
+        256, ge=1, le=100_000, description="Distinct worlds kept. The notes say if any is dropped."
+    )
     reach: float = Field(
         1, gt=0, le=10, description="Metres at which a player is as likely as not at the ball."
     )

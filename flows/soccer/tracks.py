@@ -63,16 +63,17 @@ class Track:
         place = self.place[before] + share * (self.place[after] - self.place[before])
         return np.where((start <= times) & (times <= end) & (end - start <= MAX_GAP), place, np.nan)
 
-    def jitter(self) -> tuple[Ints, Floats]:
+    def jitter(self, apart: int = MAX_GAP) -> tuple[Ints, Floats]:
         """Return times, and how far each coordinate is off the line between its neighbours.
 
-        The values are scaled so that their median is the standard deviation of white noise.
+        The values are scaled so that their median is the standard deviation of white noise. A
+        sample counts if both neighbours are at most `apart` from it.
         """
         early, late = np.diff(self.time)[:-1], np.diff(self.time)[1:]
         share = early / (early + late)
         off = self.place[1:-1] - (1 - share) * self.place[:-2] - share * self.place[2:]
         off /= np.sqrt(1 + share**2 + (1 - share) ** 2) * _MEDIAN_OF_ABSOLUTE_NORMAL
-        seen = np.maximum(early, late) <= MAX_GAP
+        seen = np.maximum(early, late) <= apart
         return np.tile(self.time[1:-1][seen], 2), np.abs(np.r_[off.real[seen], off.imag[seen]])
 
 

@@ -87,6 +87,14 @@ def test_a_lone_jump_of_the_ball_is_no_touch(rate):
     assert pairs(positions.with_columns(y=pl.col("y") + 3 * jump)) == ["ab"]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_ball_that_is_noisier_than_the_players_is_not_touched_by_those_it_passes(seed):
+    ball = [(0, 10, 10), (4, 10, 10), (7, 40, 10), (10, 40, 10)]
+    others = {f"c{x}": ("red", x, 10.7) for x in range(15, 36, 4)}
+    positions = play(ball, {"a": ("red", 10, 10.2), "b": ("red", 40, 10.2), **others})
+    assert pairs(evaluation.with_noise(positions, 0.3, seed, only="Ball")) == ["ab"]
+
+
 def test_a_restart_is_taken_by_the_player_who_does_not_keep_the_ball():
     ball = [(0, 10, 10), (2, 10, 10), (3.1, 10, 10), (4.7, 30, 10), (6, 30, 10)]
     positions = play(ball, MATES | {"c": ("red", 10, 9.78)}, unseen=(-1, 1.9))
@@ -117,8 +125,9 @@ def test_in_the_scene_window_one_is_the_baseline_and_worlds_beat_it(seed):
     assert evaluation.score(truth, plain).f1 < 0.9 < best.f1
 
 
-def test_cuts_late_rows_and_other_matches_change_no_pass():
-    seed, every = 1, 4
+@pytest.mark.parametrize("every", [3, 4])
+def test_cuts_late_rows_and_other_matches_change_no_pass(every):
+    seed = 1
 
     def match(name, seed):
         table = simulate(seed, seconds=40).positions.with_columns(match=pl.lit(name))
