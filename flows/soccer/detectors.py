@@ -158,7 +158,7 @@ def ball_possession(state: Any, event: Event) -> Reaction:
 
 
 @detector(subscribes=["possession", "active"], state=(False, None, 0))
-def restart(state: tuple[bool, Player | None, int], event: Event) -> Reaction:
+def restart(state: tuple[bool, Player | None, float], event: Event) -> Reaction:
     """The law against a second touch tells the taker from a team-mate who stands over the ball."""
     stopped, taker, since = state
     if event.kind == "active":
@@ -172,7 +172,7 @@ def restart(state: tuple[bool, Player | None, int], event: Event) -> Reaction:
 
 
 @detector(subscribes=["possession", "active"], emits=["pass"], state=(True, None, 0))
-def passes(state: tuple[bool, Player | None, int], event: Event) -> Reaction:
+def passes(state: tuple[bool, Player | None, float], event: Event) -> Reaction:
     """A pass runs from one player's last touch to a team-mate's first. A throw-in is one."""
     active, passer, start = state
     if event.kind == "active":

@@ -41,4 +41,5 @@ def passes(settings: Settings) -> Events:
         value={"start": float, "from": str, "to": str},
         window=settings.window,
         max_lag=settings.max_lag,
+        max_worlds=settings.max_worlds,
     )

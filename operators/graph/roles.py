@@ -68,6 +68,7 @@ class Role(Enum):
     DOUBT = "{} doubt"
     IN_DOUBT = "{} in doubt"
     LIKELIEST = "{} worlds"
+    CUTS = "{} cuts"
 
     # Uncertain events.
     CHANCES = "{} chances"

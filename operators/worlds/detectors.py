@@ -19,7 +19,7 @@ class Event(NamedTuple):
     kind: str
     value: Any = None
     probability: float = 1.0
-    time: int = 0
+    time: float = 0
 
 
 class OneOf:

@@ -42,7 +42,7 @@ class Hierarchy:
         if unknown := sorted(self.outputs - self.kinds):
             raise DetectorError(f"No detector emits the output {unknown[0]!r}. Check its spelling.")
 
-    def branch(self, worlds: Sequence[States], item: Event | OneOf, time: int) -> list[Branch]:
+    def branch(self, worlds: Sequence[States], item: Event | OneOf, time: float) -> list[Branch]:
         """Return every way in which the worlds can go on, by world and then by listed choice."""
         options = _options(item, "The input", self.kinds)
         branches = [
@@ -93,7 +93,7 @@ def _bottom_up(detectors: Sequence[Detector]) -> tuple[Detector, ...]:
         ) from None
 
 
-def _outcomes(detector: Detector, state: Hashable, heard: Facts, time: int) -> list[_Outcome]:
+def _outcomes(detector: Detector, state: Hashable, heard: Facts, time: float) -> list[_Outcome]:
     """Give a detector the events in turn. Its own choices reach only the detectors above it."""
     choices: list[tuple[int, Facts]] = [(0, ())]
     who = f"Detector {detector.name}"

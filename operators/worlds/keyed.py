@@ -1,20 +1,23 @@
 """Possible worlds as a keyed operator: one set of worlds for each entity."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
-from operators.columns.rows import Column, Rows, Text, micros
-from operators.graph.nodes import Kernel, Key, RuleError, State, Stretch
+from operators.columns.rows import Column, Rows, Text
+from operators.graph.nodes import Kernel, Key, Node, RuleError, State, Stretch, length, walk
+from operators.graph.roles import Role
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import col
 from operators.worlds.detectors import Detector, DetectorError, Event, OneOf
-from operators.worlds.middleware import Worlds
+from operators.worlds.middleware import Worlds, approximate, log
 
 Read = Callable[..., Event | OneOf | Iterable[Event | OneOf]]
+_CUT = "cut by max_worlds"
 _OWN_COLUMNS = {"kind": str, "probability": float}
 
 
@@ -37,25 +40,51 @@ def possible_worlds(
     `str`, that take an output's value: one for a plain value, several for a tuple. An output is
     final `max_lag` seconds later than its row. The other settings are those of `Worlds`.
     """
+    lag = length(name, max_lag)
+    try:
+        worlds = Worlds(
+            detectors, window=window, max_lag=lag, max_worlds=max_worlds, outputs=outputs
+        )
+    except ValueError as error:
+        raise RuleError(f"{name}: {error}") from None
+    return searched(name, events, worlds, read, columns, value).where(col("kind") != _CUT)
+
+
+def searched(
+    name: str,
+    events: Events,
+    worlds: Worlds,
+    read: Read,
+    columns: Sequence[str],
+    value: Mapping[str, type],
+) -> Events:
+    """The best world's events, and one more for each row on which `max_worlds` dropped worlds."""
     expect_events(name, events)
     for column in columns:
         col(column).check(name, events.kinds)
     for column, kind in value.items():
         if kind not in (float, str) or column in {"time", "entity", *events.key, *_OWN_COLUMNS}:
             raise RuleError(f"{name}: declare {column} as float or str, under a name of its own.")
-    try:
-        worlds = Worlds(
-            detectors,
-            window=window,
-            max_lag=micros(max_lag),
-            max_worlds=max_worlds,
-            outputs=outputs,
-        )
-    except ValueError as error:
-        raise RuleError(f"{name}: {error}") from None
     step = Speculate(name, events.key, worlds, read, columns, value)
     kinds = {**dict.fromkeys(events.key, str), **_OWN_COLUMNS, **value}
     return Events(name, events.key, kinds, step, [events])
+
+
+def cuts(outputs: Iterable[Node]) -> Iterator[tuple[Events, Callable[[int], str]]]:
+    """Yield the cuts of each search in these rules, and what to say of so many."""
+    for node in walk(outputs):
+        if isinstance(node, Events) and isinstance(node.step, Speculate) and node.role is None:
+            marks = partial(node.where, col("kind") == _CUT, Role.CUTS.of(node.name))
+            yield node.derive(_CUT, marks), partial(_note, node.name, node.step.worlds.max_worlds)
+
+
+def _note(rule: str, max_worlds: int, count: int) -> str:
+    return f"{rule}: {approximate(count, max_worlds)}"
+
+
+@cache
+def _warn_once(rule: str, max_worlds: int) -> None:
+    log.warning("%s: max_worlds = %d was reached, so results are approximate.", rule, max_worlds)
 
 
 class Speculate(Kernel):
@@ -118,9 +147,12 @@ class Speculate(Kernel):
                 f"{type(error).__name__}: {error}. It gets the columns that are named after it, "
                 "and returns an Event, a OneOf or a list of them."
             ) from error
-        if isinstance(items, Event | OneOf):
-            return worlds.push(items, record[1])
-        return [event for item in items for event in worlds.push(item, record[1])]
+        before, items = worlds.cuts, [items] if isinstance(items, Event | OneOf) else items
+        emitted = [event for item in items for event in worlds.push(item, record[1])]
+        if worlds.cuts > before:
+            _warn_once(self.name, worlds.max_worlds)
+            emitted.append(Event(_CUT, (None,) * len(self.value), 1.0, record[1]))
+        return emitted
 
     def _rows(self, found: Sequence[tuple[str, Event]]) -> Rows:
         entity = Text.of([entity for entity, _ in found])
@@ -139,7 +171,7 @@ class Speculate(Kernel):
                 columns[name] = Text.of(["" if v is None else str(v) for v in values])
             else:
                 columns[name] = np.array(values, float)
-        return Rows(columns)
+        return Rows(columns).sort()
 
     def _parts(self, event: Event) -> tuple[Any, ...]:
         parts = event.value if isinstance(event.value, tuple) else (event.value,)

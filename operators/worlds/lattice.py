@@ -18,7 +18,7 @@ Tip = tuple[Rank, int, States, float]
 """A merged world: its best path, its node, its states, and the summed score of all its paths."""
 Edge = tuple[int, int, int, int, Facts]
 """Source node, its number among the source's edges, target node, cost and outputs."""
-Layer = tuple[int, bool, int, tuple[Edge, ...], tuple[tuple[int, int, float], ...]]
+Layer = tuple[float, bool, int, tuple[Edge, ...], tuple[tuple[int, int, float], ...]]
 """Time, whether any world split, the number of target nodes, the edges, and for each edge
 its source, its target and its share of the target's summed score."""
 Chances = dict[tuple[str, Hashable], float]
@@ -27,7 +27,7 @@ _TINY = 1e-300  # A world may become very unlikely, but only a weight of 0 makes
 
 
 def grow(
-    tips: Sequence[Tip], branches: Sequence[Branch], time: int, outputs: frozenset[str], cap: int
+    tips: Sequence[Tip], branches: Sequence[Branch], time: float, outputs: frozenset[str], cap: int
 ) -> tuple[Layer, tuple[Tip, ...]]:
     """Merge the branches of the tips into a layer and at most `cap` new tips."""
     uncertain = len({branch[0] for branch in branches}) < len(branches)

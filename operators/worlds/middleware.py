@@ -1,7 +1,10 @@
 """The sliding window over uncertain events: speculate, fix the oldest choice, emit."""
 
-from collections.abc import Iterable, Sequence
+import logging
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from math import isnan
+from operator import le, lt
 from typing import Self
 
 from operators.worlds import lattice
@@ -9,8 +12,11 @@ from operators.worlds.detectors import Detector, DetectorError, Event, OneOf
 from operators.worlds.hierarchy import Hierarchy
 from operators.worlds.lattice import Edge, Layer, Tip
 
-_VERSION = 1
-Snapshot = tuple[int, int | None, int, tuple[Layer, ...], tuple[Tip, ...], tuple[Tip, ...]]
+log = logging.getLogger("liffey")
+
+_VERSION = 2
+"""Version 1 lacks the last field, the count of cuts."""
+Snapshot = tuple[int, float | None, int, tuple[Layer, ...], tuple[Tip, ...], tuple[Tip, ...], int]
 
 
 class Worlds:
@@ -19,8 +25,8 @@ class Worlds:
     An input event takes one place in the window if it, or anything that it causes, splits a
     world. Its choices are fixed as the best world has them once the window is full or it is
     `max_lag` old. Between equal worlds, the choice that was listed first wins. At most
-    `max_worlds` distinct states are kept, the best ones. `outputs` are the kinds to emit; by
-    default, those that no detector subscribes to.
+    `max_worlds` distinct states are kept, the best ones, and `cuts` says whether any was dropped.
+    `outputs` are the kinds to emit; by default, those that no detector subscribes to.
     """
 
     def __init__(
@@ -28,7 +34,7 @@ class Worlds:
         detectors: Sequence[Detector],
         *,
         window: int,
-        max_lag: int | None = None,
+        max_lag: float | None = None,
         max_worlds: int = 256,
         outputs: Iterable[str] | None = None,
     ) -> None:
@@ -36,7 +42,8 @@ class Worlds:
             raise ValueError("window and max_worlds must be at least 1, and max_lag at least 0.")
         self.window, self.max_lag, self.max_worlds = window, max_lag, max_worlds
         self._hierarchy = Hierarchy(detectors, outputs)
-        self._time: int | None = None
+        self._time: float | None = None
+        self._cuts = 0
         self._root = 0
         # The first layer is always an uncertain one, and with no layer there is one tip.
         self._layers: tuple[Layer, ...] = ()
@@ -44,17 +51,20 @@ class Worlds:
         # The tips as the latest event left them: fixing a choice is no evidence for it.
         self._ends: tuple[Tip, ...] = self._tips
 
-    def push(self, item: Event | OneOf, time: int | None = None) -> list[Event]:
+    def push(self, item: Event | OneOf, time: float | None = None) -> list[Event]:
         """Take the next event, at its own time or this one. Return what became certain."""
         time = _time_of(item) if time is None else time
+        if isnan(time):
+            raise DetectorError("An event has the time NaN. Give it a number.")
         if self._time is not None and time < self._time:
             raise DetectorError(f"An event at {time} follows one at {self._time}. Sort by time.")
-        emitted = self.advance(time - 1)
+        emitted = self._fix_due(lt, time)  # More events may come at `time` itself.
         branches = self._hierarchy.branch([tip[2] for tip in self._tips], item, time)
         layer, self._tips = lattice.grow(
             self._tips, branches, time, self._hierarchy.outputs, self.max_worlds
         )
         self._time, self._ends = time, self._tips
+        self._cuts += layer[2] > len(self._tips)
         if self._layers or layer[1]:
             self._layers += (layer,)
             if len(self._tips[0][0][1]) == self.window:
@@ -64,13 +74,9 @@ class Worlds:
             emitted += [Event(kind, value, 1.0, time) for kind, value in layer[3][0][4]]
         return emitted
 
-    def advance(self, time: int) -> list[Event]:
+    def advance(self, time: float) -> list[Event]:
         """Note that every event up to `time` was pushed, and fix those that are `max_lag` old."""
-        emitted: list[Event] = []
-        if self.max_lag is not None:
-            while self._layers and self._layers[0][0] + self.max_lag <= time:
-                emitted += self._fix_oldest()
-        return emitted
+        return self._fix_due(le, time)
 
     def finish(self) -> list[Event]:
         """Fix every open choice, and return the rest of the best world's outputs."""
@@ -82,7 +88,10 @@ class Worlds:
     def run(self, items: Iterable[Event | OneOf]) -> list[Event]:
         """Return the outputs for a whole input, leaving this object as it was."""
         worlds = copy(self)
-        return [event for item in items for event in worlds.push(item)] + worlds.finish()
+        emitted = [event for item in items for event in worlds.push(item)] + worlds.finish()
+        if cuts := worlds.cuts - self.cuts:
+            log.warning(approximate(cuts, self.max_worlds))
+        return emitted
 
     def candidates(self) -> list[Event]:
         """Return what any world still held has produced but not emitted, with its probability."""
@@ -102,21 +111,34 @@ class Worlds:
         return len(self._tips)
 
     @property
-    def open_since(self) -> int | None:
+    def cuts(self) -> int:
+        """On how many events `max_worlds` has dropped worlds. While it is 0, results are exact."""
+        return self._cuts
+
+    @property
+    def open_since(self) -> float | None:
         """The time of the oldest event whose choice is not fixed."""
         return self._layers[0][0] if self._layers else None
 
     def snapshot(self) -> Snapshot:
         """Return the state as immutable plain data, without copying."""
-        return _VERSION, self._time, self._root, self._layers, self._tips, self._ends
+        return _VERSION, self._time, self._root, self._layers, self._tips, self._ends, self._cuts
 
     def resume(self, snapshot: Snapshot) -> Self:
         """Return worlds with these detectors and settings, in the state of the snapshot."""
-        if snapshot[0] != _VERSION:
+        if snapshot[0] not in (1, _VERSION):
             raise ValueError(f"Cannot resume worlds stored in version {snapshot[0]}. Start afresh.")
         worlds = copy(self)
-        _, worlds._time, worlds._root, worlds._layers, worlds._tips, worlds._ends = snapshot
+        worlds._time, worlds._root, worlds._layers, worlds._tips, worlds._ends = snapshot[1:6]
+        worlds._cuts = snapshot[6] if snapshot[0] > 1 else 0
         return worlds
+
+    def _fix_due(self, precedes: Callable[[float, float], bool], time: float) -> list[Event]:
+        emitted: list[Event] = []
+        if self.max_lag is not None:
+            while self._layers and precedes(self._layers[0][0] + self.max_lag, time):
+                emitted += self._fix_oldest()
+        return emitted
 
     def _fix_oldest(self) -> list[Event]:
         """Fix the first layer, and with it the certain layers that follow."""
@@ -144,7 +166,15 @@ class Worlds:
         return emitted
 
 
-def _time_of(item: Event | OneOf) -> int:
+def approximate(cuts: int, max_worlds: int) -> str:
+    return (
+        f"max_worlds = {max_worlds} cut the search short on {cuts:,} "
+        f"{'event' if cuts == 1 else 'events'}, so the result is approximate. Raise max_worlds, "
+        "or use a smaller window."
+    )
+
+
+def _time_of(item: Event | OneOf) -> float:
     if isinstance(item, Event):
         return item.time
     times = {event.time for event in item.events} if isinstance(item, OneOf) else set()

@@ -18,7 +18,8 @@ from operators.kernels.sums import to_fixed, to_float
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Mask, col
 from operators.trailing import Highest, trailing
-from operators.worlds import Event, OneOf, Weight, detector, possible_worlds
+from operators.worlds import Event, OneOf, Weight, Worlds, detector
+from operators.worlds.keyed import searched
 
 _SUREST = 30.0
 """Log odds beyond this would round to certainty."""
@@ -81,16 +82,14 @@ def likeliest(name: str, claims: Sequence[Events], prior: Persistence) -> Events
         yes = prior.chance(was, (event.time - since) / SECOND)
         return (event.value, event.time), [Weight(yes if event.value else 1 - yes)]
 
-    return possible_worlds(
-        Role.LIKELIEST.of(name),
-        recent.where(col("strongest") > 0, Role.IN_DOUBT.of(name)),
-        [persists],
-        _alternatives,
-        "odds",
-        value={"answer": float},
-        window=int((prior.lag - wait) // prior.every) + 2,
-        max_lag=prior.lag - wait,
-        outputs=["answer"],
+    # Two states are all that there can be, so this search is never cut.
+    lag = prior.lag - wait
+    worlds = Worlds(
+        [persists], window=int(lag // prior.every) + 2, max_lag=micros(lag), outputs=["answer"]
+    )
+    doubtful = recent.where(col("strongest") > 0, Role.IN_DOUBT.of(name))
+    return searched(
+        Role.LIKELIEST.of(name), doubtful, worlds, _alternatives, ("odds",), {"answer": float}
     )
 
 

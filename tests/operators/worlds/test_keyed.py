@@ -16,6 +16,7 @@ from operators.engine.window import Window
 from operators.graph.nodes import RuleError
 from operators.rules.events import source
 from operators.worlds import Event, Worlds, possible_worlds
+from operators.worlds.keyed import cuts
 from tests.operators import harness
 from tests.operators.worlds.oracle import random_hierarchy
 
@@ -82,6 +83,24 @@ def test_a_run_resumes_with_its_choices_still_open(tmp_path):
     assert 0 < counts[0] < counts[1]
     expected = sorted(one_entity_at_a_time(worlds, rows), key=repr)
     assert harness.final(answer for _, answer in answers) == expected
+
+
+def test_cuts_are_counted_apart_from_the_events():
+    node, _ = rule(3, max_worlds=1, window=6, max_lag=20)
+    worlds, rows = node.inputs[0].step.worlds, signals(3)
+    harness.assert_matches(
+        [node], {"signals": rows}, lambda s: one_entity_at_a_time(worlds, s["signals"]), 3
+    )
+    ((marks, note),) = cuts([node])
+    expected = 0
+    for unit in "uvw":
+        own = worlds.resume(worlds.snapshot())
+        for row in sorted(rows, key=lambda row: (row["time"], row["signal"], row["chance"])):
+            if row["unit"] == unit:
+                own.push(read(row["signal"], row["chance"]), row["time"] * SECOND)
+        expected += own.cuts
+    assert len(harness.run([marks], {"signals": rows})) == expected > 0
+    assert note(2).startswith("best: max_worlds = 1 cut the search short on 2 events")
 
 
 def test_a_bad_row_names_the_rule_and_the_entity():

@@ -126,12 +126,33 @@ def test_a_choice_is_fixed_when_it_is_max_lag_old():
     assert_same(worlds.advance(15), [Event("on", True, 0.75, 5)])
 
 
+def test_times_may_be_fractions():
+    worlds = Worlds([switch], window=9, max_lag=0.5)
+    assert worlds.push(Event("evidence", 0.75, time=0.25)) == []
+    assert worlds.push(Event("evidence", 0.75, time=0.75)) == []
+    assert [event.time for event in worlds.push(Event("evidence", 0.75, time=0.8))] == [0.25]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_unit_of_time_changes_nothing(seed):
+    whole = random_events(seed, 30)
+    eighths = [
+        OneOf(*(e._replace(time=e.time / 8) for e in item.events))
+        if isinstance(item, OneOf)
+        else item._replace(time=item.time / 8)
+        for item in whole
+    ]
+    found = Worlds(cached_hierarchy(seed), window=9, max_lag=3 / 8).run(eighths)
+    expected = Worlds(cached_hierarchy(seed), window=9, max_lag=3).run(whole)
+    assert [event._replace(time=event.time * 8) for event in found] == expected
+
+
 def test_the_first_listed_choice_wins_a_tie():
     found = Worlds([switch], window=3).run([Event("evidence", 0.5)] * 5)
     assert [event.value for event in found] == [False] * 5
 
 
-def test_the_cap_keeps_the_best_worlds():
+def test_the_cap_keeps_the_best_worlds_and_counts_its_cuts(caplog):
     @detector(subscribes=["bit"], state=())
     def diary(seen, event):
         return (*seen, event.value), []
@@ -139,8 +160,18 @@ def test_the_cap_keeps_the_best_worlds():
     worlds = Worlds([diary], window=50, max_worlds=8, outputs=["bit"])
     for index in range(40):
         worlds.push(Event("bit", index, 0.8 if index % 3 else 0.3))
-    assert worlds.count == 8
+    assert (worlds.count, worlds.cuts) == (8, 37)
+    assert worlds.resume(worlds.snapshot()).cuts == 37
+    worlds.run([Event("bit", 40, 0.8)])
+    assert "max_worlds = 8 cut the search short on 1 event," in caplog.text
     assert [event.value for event in worlds.finish()] == [i for i in range(40) if i % 3]
+
+
+def test_a_snapshot_of_version_1_resumes():
+    worlds = Worlds([switch, sticky], window=9, outputs=["on"])
+    worlds.push(Event("evidence", 0.75, time=5))
+    resumed = worlds.resume((1, *worlds.snapshot()[1:6]))
+    assert (resumed.cuts, resumed.finish()) == (0, worlds.finish())
 
 
 def test_worlds_share_the_work_of_a_detector_whose_state_they_share():
