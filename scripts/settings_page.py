@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 
 from flows.dublin.rules.field.settings import FieldSettings
 from flows.dublin.settings import Settings, Thresholds
+from liffey.alerts import AlertSettings
 from liffey.formats.tables import TableSettings
 from liffey.sinks import SinkSettings
 from liffey.sources.settings import KafkaSourceSettings, StreamSettings
@@ -41,6 +42,7 @@ _SECTIONS: list[tuple[str, str, type[BaseModel], type[BaseModel]]] = [
     ("Streams", "`[buses]` and `[readings]` take these too.", StreamSettings, TableSettings),
     ("Kafka", "`kafka` in a stream. A sink's has the first three.", KafkaSourceSettings, BaseModel),
     ("Sinks", "Each `[[sinks]]`.", SinkSettings, BaseModel),
+    ("Alerts", "Each `[[alerts]]`, for [alerts](alerts.md).", AlertSettings, BaseModel),
     ("Thresholds", "`[thresholds]`, for [the paper's rules](rules.md).", Thresholds, BaseModel),
     ("Field rules", "`[field]`, for [the field rules](field-rules.md).", FieldSettings, BaseModel),
 ]

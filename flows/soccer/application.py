@@ -10,7 +10,7 @@ from flows.soccer import rules, tables
 from flows.soccer.settings import Settings
 from liffey.clock.inputs import open_inputs
 from liffey.errors import UserError
-from liffey.results.formats import unescaped
+from liffey.results.reading import Results
 from liffey.results.totals import Summary
 from liffey.runtime.application import Application
 
@@ -34,7 +34,7 @@ class SoccerApplication(Application):
         self.times = tables.seconds
 
     def finish(self, folder: Path, summary: Summary) -> list[str]:
-        self._passes = pl.read_csv(folder / PASSES, infer_schema=False)
+        self._passes = pl.concat(Results(folder, summary).pieces(PASSES))
         summary["passes"] = len(self._passes)
         return []
 
@@ -49,7 +49,7 @@ class SoccerApplication(Application):
         ]
         if len(passes):
             unsure = (passes["probability"].cast(pl.Float64) < _SURE).sum()
-            pairs = passes.group_by(unescaped(pl.col("from", "to"))).len()
+            pairs = passes.group_by("from", "to").len()
             most = pairs.sort("len", "from", "to", descending=[True, False, False]).head(_NAMED)
             named = ", ".join(f"{one} to {other} ({n})" for one, other, n in most.rows())
             lines.append(f"Most often: {named}. With a probability under {_SURE}: {unsure}.")

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import polars as pl
 
-from liffey.report.tail import Tail
-from liffey.results.reading import damaged, microseconds
+from liffey.results.formats import damaged, microseconds
+from liffey.results.tail import Tail
 from operators.columns.rows import NEVER, OPEN
 
 _IDENTITY = ("fluent", "entity", "value", "start")

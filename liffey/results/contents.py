@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from liffey.results.published import Times
+from liffey.storage.days import Days
 from operators.graph.nodes import Node
 from operators.rules.events import Events
 
@@ -34,6 +35,10 @@ class Contents:
     tables: Mapping[str, Table]
     ranked: Sequence[str]
     times: Times
+    counted: Mapping[str, Callable[[int], str]]
+    """Events that are only counted, each with the note to make if there are any."""
+    days: Days | None = None
+    """Where days end, if the files are cut by day."""
 
     @property
     def events(self) -> dict[str, Events]:

@@ -1,13 +1,19 @@
-"""How results are written as text."""
+"""How results are written as text, and read back."""
 
+import json
 from collections.abc import Sequence
 from io import BytesIO
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from liffey.errors import UserError
 from operators.columns.rows import OPEN
 
+INTERVAL_COLUMNS = ("fluent", "entity", "value", "start", "end")
+UPDATE_COLUMNS = ("query", "op", *INTERVAL_COLUMNS)
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 # A spreadsheet runs a cell that starts so. One more apostrophe makes it text, and can be undone.
@@ -50,3 +56,36 @@ def unescaped(text: pl.Expr) -> pl.Expr:
 def jsonl_bytes(frame: pl.DataFrame) -> bytes:
     """Return one JSON object a line, with times as in the CSV files."""
     return _with_times_as_text(frame.get_columns()).write_ndjson().encode()
+
+
+def versioned(path: Path, newest: dict[str, int]) -> dict[str, Any]:
+    """Return a JSON file's object, unless a later release wrote it."""
+    try:
+        found: dict[str, Any] = json.loads(path.read_bytes())
+        versions = {"format": found["format"], **found}
+        later = [key for key, version in newest.items() if versions.get(key, version) > version]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise damaged(path, error) from None
+    for key in later:
+        raise UserError(
+            f"{path} has {key} {found[key]}, and this Liffey reads up to {newest[key]}. "
+            "Upgrade Liffey."
+        )
+    return found
+
+
+def microseconds(text: pl.Expr) -> pl.Expr:
+    """Read a time as results have it. Apart, its two parts parse three times as fast."""
+    whole = text.str.head(19).str.to_datetime("%Y-%m-%dT%H:%M:%S", time_unit="us", cache=False)
+    fraction = text.str.slice(19).str.strip_suffix("Z").cast(pl.Float64, strict=False)
+    return whole.cast(pl.Int64) + (fraction.fill_null(0) * 1e6).round().cast(pl.Int64)
+
+
+def damaged(path: Path, error: Exception) -> UserError:
+    why = error.strerror if isinstance(error, OSError) else "it is not as Liffey wrote it"
+    return UserError(f"{path}: cannot read: {why}. Restore the file, or run again.")
+
+
+def in_order(text: pl.Expr, like: object) -> pl.Expr:
+    """Read times as numbers. `like` is one of the run's, as its summary has it."""
+    return text.cast(pl.Float64) if isinstance(like, int | float) else microseconds(text)

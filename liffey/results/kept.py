@@ -9,6 +9,7 @@ import gzip
 import json
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -61,11 +62,10 @@ def read_record(path: Path) -> dict[str, Any]:
     return record
 
 
-def read_ticks(path: Path) -> Iterator[bytes]:
+def read_ticks(*paths: Path) -> Iterator[bytes]:
     """Yield each tick's line. One that a running job has half written is left out."""
-    lines = _lines(path)
-    next(lines, None)
-    return lines
+    for path in paths:
+        yield from islice(_lines(path), 1, None)
 
 
 def parse_tick(line: bytes) -> tuple[int, list[tuple[str, Rows]], list[tuple[str, Rows]]]:

@@ -1,7 +1,8 @@
-"""A finished run's results as data frames."""
+"""A run's results as data frames: all of them once it has finished, and else those so far."""
 
-import json
+from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -9,17 +10,29 @@ import polars as pl
 import polars.selectors as cs
 
 from liffey.errors import UserError
-from liffey.results.formats import unescaped
+from liffey.results.formats import (
+    UPDATE_COLUMNS,
+    damaged,
+    in_order,
+    microseconds,
+    unescaped,
+    versioned,
+)
 from liffey.results.published import utc
-from liffey.storage.names import SUMMARY
+from liffey.results.standing import standing
+from liffey.results.tail import Tail
+from liffey.storage.days import day_files
+from liffey.storage.names import DETAILS, INTERVALS, PROGRESS, SUMMARY, UPDATES, undated
 
 _NEWEST = {"format": 1, "updates_format": 1}
 _TIMES = ("query", "start", "end")
-_UPDATES = ("query", "op", "fluent", "entity", "value", "start", "end")
 _NUMBERS = {
     **dict.fromkeys(("probability", "lon", "lat", "minutes", "congested_minutes"), pl.Float64),
     **dict.fromkeys(("rank", "intervals"), pl.Int64),
 }
+_UPDATES_OF = {prefix + INTERVALS: prefix + UPDATES for prefix in ("", DETAILS)}
+_DERIVED = {"flows.dublin_flow": "flows.dublin.report"}
+"""The applications that make more tables at their end, and where `tables_so_far` is for each."""
 
 
 @dataclass(frozen=True)
@@ -28,9 +41,12 @@ class Results:
 
     folder: Path
     summary: dict[str, Any]
+    finished: bool = True
+    """False for a run that is still going or was stopped. Its tables have what is known so far."""
 
     def __repr__(self) -> str:
-        return f"<Results in {self.folder}: {', '.join(self._tables())}>"
+        what = "Results" if self.finished else "Results so far"
+        return f"<{what} in {self.folder}: {', '.join(self._tables())}>"
 
     @property
     def intervals(self) -> pl.DataFrame:
@@ -60,25 +76,57 @@ class Results:
     def table(self, name: str) -> pl.DataFrame:
         """Return a table by its file's name, less the extension. Names stay text, even `007`."""
         tables = self._tables()
-        if name not in tables:
+        if name in tables:
+            empty = pl.DataFrame(schema=dict.fromkeys(UPDATE_COLUMNS, pl.String))
+            text = pl.concat([*self.pieces(tables[name])] or [empty], how="diagonal")
+        elif made := self._derived().get(f"{name}.csv"):
+            text = pl.read_csv(made, infer_schema=False).with_columns(unescaped(cs.string()))
+        else:
             raise UserError(f"{self.folder} has no {name}. It has {', '.join(tables)}.")
-        path = tables[name]
         try:
-            with path.open("rb") as file:
-                if path.suffix == ".csv":
-                    text = pl.read_csv(file, infer_schema=False)
-                    return self._typed(text.with_columns(unescaped(cs.string())))
-                schema = dict.fromkeys(_UPDATES, pl.String)
-                empty = not path.stat().st_size
-                return self._typed(
-                    pl.DataFrame(schema=schema) if empty else pl.read_ndjson(file, schema=schema)
-                )
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise damaged(path, error) from None
+            return self._typed(text)
+        except pl.exceptions.PolarsError as error:
+            raise damaged(self.folder / tables.get(name, name), error) from None
 
-    def _tables(self) -> dict[str, Path]:
-        paths = sorted(path for path in self.folder.iterdir() if path.suffix in (".csv", ".jsonl"))
-        return {path.stem: path for path in paths}
+    def has(self, name: str) -> bool:
+        """Say whether the run wrote this file, whole or by day."""
+        return name in map(undated, self.summary.get("files", ()))
+
+    def paths(self, name: str) -> list[Path]:
+        """Return the files that hold `name`, oldest first. A day that was moved is left out."""
+        path = self.folder / name
+        partial = path.with_name(f"{path.name}.partial")
+        whole = [partial if partial.exists() and not self.finished else path]
+        days = [each for each in day_files(path) if not self.finished or each.suffix != ".partial"]
+        by_day = self.summary.get("settings", {}).get("daily")
+        return [each for each in (whole + days if by_day else days + whole) if each.exists()]
+
+    def pieces(self, name: str) -> Iterator[pl.DataFrame]:
+        """Yield a file's rows as text, a few megabytes at a time."""
+        columns = () if name.endswith(".csv") else UPDATE_COLUMNS
+        frames = (frame for path in self.paths(name) for frame in Tail(path, columns).frames())
+        if self.finished or not self.has(_UPDATES_OF.get(name, "")):
+            yield from frames
+            return
+        # Intervals become final in the order of their ends, so the others end after the last.
+        end, last = in_order(pl.col("end"), self.summary["first_time"]), dict[str, float]()
+        for frame in frames:
+            for fluent, latest in frame.group_by("fluent").agg(end.max()).drop_nulls().rows():
+                last[fluent] = max(latest, last.get(fluent, latest))
+            yield frame
+        final = pl.col("fluent").replace_strict(last, default=None, return_dtype=pl.Float64)
+        updates = _UPDATES_OF[name]
+        yield standing(self.folder / updates, self.paths(updates), (end > final).fill_null(True))
+
+    def _tables(self) -> dict[str, str]:
+        names = [path.name for path in self.folder.iterdir()]
+        own = map(undated, names if self.finished else self.summary["files"])
+        found = sorted(name for name in own if name.endswith((".csv", ".jsonl")))
+        return {Path(name).stem: name for name in found if "/" not in name}
+
+    def _derived(self) -> dict[str, bytes]:
+        module = None if self.finished else _DERIVED.get(self.summary["application"])
+        return import_module(module).tables_so_far(self) if module else {}
 
     def _typed(self, text: pl.DataFrame) -> pl.DataFrame:
         times = [pl.col(name) for name in _TIMES if name in text]
@@ -95,42 +143,14 @@ class Results:
 
 
 def read(folder: Path | str) -> Results:
-    """Open the results that a finished run left in a folder."""
+    """Open the results in a folder, whether its run has finished, is going or was stopped."""
     folder = Path(folder)
-    path = folder / SUMMARY
     if not folder.is_dir():
         raise UserError(f"{folder} is not a folder. Give the one that a run had as --out.")
-    if not path.exists():
-        raise UserError(
-            f"{folder} has no summary.json, so no run has finished there. "
-            "Give the folder that a run had as --out, or wait for the run to end."
-        )
-    return Results(folder, versioned(path, _NEWEST))
-
-
-def versioned(path: Path, newest: dict[str, int]) -> dict[str, Any]:
-    """Return a JSON file's object, unless a later release wrote it."""
-    try:
-        found: dict[str, Any] = json.loads(path.read_bytes())
-        versions = {"format": found["format"], **found}
-        later = [key for key, version in newest.items() if versions.get(key, version) > version]
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise damaged(path, error) from None
-    for key in later:
-        raise UserError(
-            f"{path} has {key} {found[key]}, and this Liffey reads up to {newest[key]}. "
-            "Upgrade Liffey."
-        )
-    return found
-
-
-def microseconds(text: pl.Expr) -> pl.Expr:
-    """Read a time as results have it. Apart, its two parts parse three times as fast."""
-    whole = text.str.head(19).str.to_datetime("%Y-%m-%dT%H:%M:%S", time_unit="us", cache=False)
-    fraction = text.str.slice(19).str.strip_suffix("Z").cast(pl.Float64, strict=False)
-    return whole.cast(pl.Int64) + (fraction.fill_null(0) * 1e6).round().cast(pl.Int64)
-
-
-def damaged(path: Path, error: Exception) -> UserError:
-    why = error.strerror if isinstance(error, OSError) else "it is not as Liffey wrote it"
-    return UserError(f"{path}: cannot read: {why}. Restore the file, or run again.")
+    for name in (SUMMARY, PROGRESS):
+        if (folder / name).exists():
+            return Results(folder, versioned(folder / name, _NEWEST), finished=name == SUMMARY)
+    raise UserError(
+        f"{folder} has no summary.json, so no run has finished there, and none has results so far. "
+        "Give the folder that a run had as --out, or wait for its first results."
+    )

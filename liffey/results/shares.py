@@ -1,7 +1,8 @@
 """What one tick adds to the results. Each worker formats its own share, and one joins them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -20,11 +21,13 @@ from liffey.results.published import (
 )
 from liffey.results.totals import Totals
 from liffey.storage.names import DETAILS, INTERVALS, REJECTED, UPDATES
-from operators.columns.rows import Rows, shown
+from operators.columns.rows import OPEN, Rows, shown
 from operators.engine.publish import Answer
 from operators.engine.window import Tick
 
 REJECTED_COLUMNS = ("source", "line", "reason", "text")
+Texts = Mapping[tuple[str, date | None], bytes]
+"""What to append to each file, and for which day. With none, it is the clock's day."""
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,14 @@ class Share:
 
     sender: tuple[str, int]
     tick: Tick
-    texts: Mapping[str, bytes]
-    """What to append to each file."""
+    texts: Texts
     totals: Totals
     state_bytes: int = 0
     published: Published | None = None
     kept: Mapping[str, list[object]] = field(default_factory=dict)
     """The rows that were read, where the run keeps its input."""
+    settled: int = OPEN
+    """Up to when every final row has been given."""
 
     @staticmethod
     def of_answer(contents: Contents, answer: Answer, *, sent: Collection[str]) -> "Share":
@@ -49,22 +53,27 @@ class Share:
             rules = contents.events.items()
             events = [event_rows(rule, answer.final[name], contents.times) for name, rule in rules]
             published = replace(published, events=events)
-        live = answer.tick.query is not None
-        texts: dict[str, bytes] = {}
+        texts: dict[tuple[str, date | None], bytes] = {}
         if contents.reported:
-            texts |= _texts("", published, live)
+            texts |= _texts("", published, answer, contents.reported, contents)
         if contents.details:
-            texts |= _texts(DETAILS, publish(answer, contents.details, contents.times), live)
+            details = publish(answer, contents.details, contents.times)
+            texts |= _texts(DETAILS, details, answer, contents.details, contents)
         for name, table in contents.tables.items():
-            if len(rows := answer.final[name]):
-                texts[name] = csv_bytes(table.shape(frame_of(rows)).select(table.columns))
+            rows = answer.final[name]
+            for day, part in _by_day(frame_of(rows), [rows], contents) if len(rows) else ():
+                texts[name, day] = csv_bytes(table.shape(part).select(table.columns))
             if table.send:
                 published = replace(published, intervals=table.send(frame_of(rows)))
         ranked = (name for name in contents.ranked if name in contents.reported)
         held = {name: dict(_lengths(answer.final[name], answer.tick.until)) for name in ranked}
-        totals = Totals(intervals=len(published.intervals), until=answer.tick.until, held=held)
+        counted = {name: len(answer.final[name]) for name in contents.counted}
+        totals = Totals(
+            intervals=len(published.intervals), until=answer.tick.until, held=held, counted=counted
+        )
         given = published if sent else None
-        return Share(("shard", answer.shard), answer.tick, texts, totals, answer.kept, given)
+        sender = "shard", answer.shard
+        return Share(sender, answer.tick, texts, totals, answer.kept, given, settled=answer.settled)
 
     @staticmethod
     def of_reading(reading: Reading, *, keep: bool) -> "Share":
@@ -77,7 +86,8 @@ class Share:
             first=min([Totals.first, *(int(each.time.min()) for each in rows.values())]),
             idle=reading.idle,
         )
-        texts = {REJECTED: b"".join(csv_bytes(rejected_frame(each)) for each in reading.listed)}
+        listing = b"".join(csv_bytes(rejected_frame(each)) for each in reading.listed)
+        texts: Texts = {(REJECTED, None): listing}
         return Share(("reader", 0), tick, texts, totals, kept=kept.plain(reading) if keep else {})
 
 
@@ -94,6 +104,15 @@ class Outcome:
     @property
     def idle(self) -> list[str]:
         return sorted({name for share in self.shares for name in share.totals.idle})
+
+    @property
+    def settled(self) -> int:
+        return min(share.settled for share in self.shares)
+
+    def texts(self) -> Texts:
+        """Join the shares, so that a reader of a growing file sees a whole tick at a time."""
+        keys = dict.fromkeys(key for share in self.shares for key in share.texts)
+        return {key: b"".join(share.texts.get(key, b"") for share in self.shares) for key in keys}
 
     def published(self) -> Published:
         parts = [share.published for share in self.shares if share.published]
@@ -132,12 +151,27 @@ def rejected_frame(listed: Rows) -> pl.DataFrame:
     return pl.DataFrame({name: listed[name].tolist() for name in REJECTED_COLUMNS})
 
 
-def _texts(prefix: str, published: Published, live: bool) -> dict[str, bytes]:
+def _texts(
+    prefix: str, published: Published, answer: Answer, names: Iterable[str], contents: Contents
+) -> Texts:
     intervals, updates = published.intervals, published.updates
-    texts = {prefix + INTERVALS: csv_bytes(intervals) if len(intervals) else b""}
-    if live:
-        texts[prefix + UPDATES] = jsonl_bytes(updates) if len(updates) else b""
+    days = _by_day(intervals, (answer.final[name] for name in names), contents)
+    texts = {(prefix + INTERVALS, day): csv_bytes(part) for day, part in days if len(part)}
+    if answer.tick.query is not None:
+        day = contents.days.of(answer.tick.query) if contents.days else None
+        texts[prefix + UPDATES, day] = jsonl_bytes(updates) if len(updates) else b""
     return texts
+
+
+def _by_day(
+    frame: pl.DataFrame, rows: Iterable[Rows], contents: Contents
+) -> list[tuple[date | None, pl.DataFrame]]:
+    """Split a frame by the times of the `rows` that it was made of. An interval's is its end."""
+    if not contents.days:
+        return [(None, frame)]
+    times = pl.Series("_time", np.concatenate([each.time for each in rows]))
+    parts = contents.days.split(frame.with_columns(times.replace(OPEN, None)), times.name)
+    return [(day, part.drop(times.name)) for day, part in parts]
 
 
 def _lengths(spans: Rows, until: int) -> Iterator[tuple[str, int]]:

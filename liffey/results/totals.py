@@ -27,6 +27,7 @@ class Totals:
     idle: list[str] = field(default_factory=list)
     held: dict[str, dict[str, int]] = field(default_factory=dict)
     """For how many microseconds each entity has had each ranked fluent."""
+    counted: dict[str, int] = field(default_factory=dict)
 
     def save(self) -> dict[str, Any]:
         return asdict(self)
@@ -34,6 +35,7 @@ class Totals:
     def add(self, more: "Totals") -> None:
         for stream, rows in more.used.items():
             self.used[stream] = self.used.get(stream, 0) + rows
+        self.counted = dict(Counter(self.counted) + Counter(more.counted))
         self.late += more.late
         self.rejected += more.rejected
         self.intervals += more.intervals
@@ -46,20 +48,25 @@ class Totals:
                 if len(tally) > _MOST_TALLIED:
                     self.held[fluent] = dict(Counter(tally).most_common(_MOST_TALLIED // 2))
 
-    def summary(self, times: Times, seconds: float) -> Summary:
+    def counts(self, times: Times) -> Summary:
         used = sum(self.used.values())
         first, last = (as_reported(t if used else None, times) for t in (self.first, self.until))
         return {
-            "format": FORMAT,
             "rows_read": used + self.late + self.rejected,
             "rows_used": used,
             "rows_late": self.late,
             "rows_rejected": self.rejected,
             "intervals": self.intervals,
-            "seconds": round(seconds, 3),
             "rows_used_by_stream": dict(sorted(self.used.items())),
             "first_time": first,
             "last_time": last,
+        }
+
+    def summary(self, times: Times, seconds: float) -> Summary:
+        return {
+            "format": FORMAT,
+            **self.counts(times),
+            "seconds": round(seconds, 3),
             "longest": {
                 fluent: sorted(([e, s / SECOND] for e, s in tally.items()), key=_longest)[:_RANKED]
                 for fluent, tally in sorted(self.held.items())

@@ -39,6 +39,7 @@ from operators.graph.nodes import Node, RuleError, unknown, walk
 from operators.rules.algebra import from_origin
 from operators.rules.events import Events
 from operators.rules.fluent_node import Fluent
+from operators.worlds.keyed import cuts
 
 _TIMES: dict[str, Times] = {
     "dates": utc,
@@ -240,11 +241,22 @@ class Application:
     @property
     def outputs(self) -> dict[str, Node]:
         tables = {name: table.node for name, table in self.tables.items()}
-        return {**self.reported, **self.details, **tables}
+        written = {**self.reported, **self.details, **tables}
+        return written | {events.name: events for events, _ in cuts(written.values())}
 
     @cached_property
     def contents(self) -> Contents:
-        return Contents([*self.reported], [*self.details], self.tables, self.ranked, self.times)
+        counted = {events.name: note for events, note in cuts(self.outputs.values())}
+        files = [*self.reported], [*self.details], self.tables
+        return Contents(*files, self.ranked, self.times, counted, self.settings.days)
+
+    @property
+    def keeps_input(self) -> bool:
+        """A live source cannot be read again, so by default `liffey explain` needs its rows."""
+        live = not all(isinstance(each, Files) for each in self.inputs.values())
+        return self.out is not None and (
+            live if self.settings.keep_input is None else self.settings.keep_input
+        )
 
     @property
     def files(self) -> list[Path]:

@@ -37,7 +37,7 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
         recovery.upgrade_if_named(app)
     flow = Dataflow("liffey")
     readings = op.input("clock", flow, ClockSource(app))
-    of_reading = partial(Share.of_reading, keep=app.settings.keep_input)
+    of_reading = partial(Share.of_reading, keep=app.keeps_input)
     of_answer = partial(Share.of_answer, app.contents, sent=sent)
     # The clock's source has already compared the rules, together with the settings.
     answered = answers(app, readings, accept_changes=True)
@@ -52,7 +52,14 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
     if sent:
         published = op.map("published", outcomes, lambda item: ("results", item[1].published()))
         for number, sink in enumerate(sinks, 1):
-            attach_sink(f"sink {number}", published, sink, app.locate, app.settings.folder)
+            attach_sink(
+                f"sink {number}",
+                published,
+                sink,
+                app.locate,
+                app.settings.folder,
+                app.settings.days,
+            )
         if app.settings.alerts:
             attach_alerts("alerts", published, app.settings.alerts, _subjects(app), app.out)
     return flow

@@ -19,6 +19,7 @@ from pydantic import (
 from liffey.alerts import AlertSettings
 from liffey.errors import UserError
 from liffey.sinks import SinkSettings
+from liffey.storage.days import Days
 from operators.engine.window import Window
 from operators.graph.nodes import unknown
 
@@ -68,9 +69,19 @@ class RunSettings(Section):
     speed: float | None = Field(
         default=None, gt=0, description="Replay files as if live, at this many times real time."
     )
-    keep_input: bool = Field(
-        default=False,
-        description="Keep the rows in input.jsonl.gz, so that a live run can be explained.",
+    keep_input: bool | None = Field(
+        default=None,
+        description="Keep the rows in input.jsonl.gz, for `liffey explain`. By default they are "
+        "kept if a source is live.",
+    )
+    daily: bool = Field(
+        default=False, description="Cut the results and the sinks' files by day, in `timezone`."
+    )
+    keep_days: int | None = Field(
+        default=None,
+        ge=1,
+        le=36_600,
+        description="With `daily`, how many finished days to keep. By default nothing is deleted.",
     )
     metrics_port: int | None = Field(
         default=None, ge=1, le=65535, description="Serve Prometheus metrics on this loopback port."
@@ -109,6 +120,17 @@ class RunSettings(Section):
     def timing(self) -> Window:
         """Which rows are late. An application whose `window` means something else overrides it."""
         return Window(self.window, self.step)
+
+    @property
+    def days(self) -> Days | None:
+        return Days(self.timezone, self.keep_days) if self.daily else None
+
+    @field_validator("keep_days")
+    @classmethod
+    def _only_days_are_deleted(cls, days: int | None, info: ValidationInfo) -> int | None:
+        if days and not info.data.get("daily"):
+            raise ValueError("only files that are cut by day are deleted; set daily = true as well")
+        return days
 
     @field_validator("timezone")
     @classmethod

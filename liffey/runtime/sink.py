@@ -8,11 +8,14 @@ from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
 from liffey.results.folder import Folder
 from liffey.results.shares import Outcome
-from liffey.results.totals import Totals, describe
+from liffey.results.totals import Summary, Totals, describe
 from operators.engine.logic import freeze, thaw
 
 if TYPE_CHECKING:
     from liffey.runtime.application import Application
+
+_SUMMARY_SHARE = 0.005
+"""Of a run's time, the most that may go on the notes of its summary so far."""
 
 
 class FolderSink(FixedPartitionedSink[Outcome, Any]):
@@ -29,8 +32,10 @@ class FolderSink(FixedPartitionedSink[Outcome, Any]):
 class _Partition(StatefulSinkPartition[Outcome, Any]):
     def __init__(self, app: "Application", saved: Any) -> None:
         self.app, self.totals = app, Totals(**saved["totals"])
-        record = app.record if app.settings.keep_input else None
-        self.folder = app.out and Folder(app.out, app.contents, app.static, record, saved["files"])
+        record = app.record if app.keeps_input else None
+        self.folder = app.out and Folder(app.out, app.contents, app.static, record, saved)
+        self._known: Summary = {}
+        self._next_summary = 0.0
 
     def write_batch(self, values: list[Outcome]) -> None:
         for outcome in values:
@@ -42,19 +47,34 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
                     self.app.queried(self.folder.path)
                 if outcome.tick.last:
                     self._finish(self.folder)
+                elif outcome is values[-1]:
+                    self.folder.note_progress(self._so_far(), self.app.resumable)
             self.app.monitor.answered(self.totals, outcome)
 
-    def _finish(self, folder: Folder) -> None:
+    def _summary(self) -> Summary:
         app, began = self.app, self.app.monitor.began
         summary = self.totals.summary(app.times, time.monotonic() - began) | app.record
         if absent := [name for name in app.settings.fluents or () if name in app.absent]:
             summary["notes"].append(f"These inputs and settings give no {', '.join(absent)}.")
+        notes, counts = app.contents.counted, self.totals.counted
+        summary["notes"] += [notes[name](count) for name, count in counts.items() if name in notes]
         summary["notes"] += app.notes()
         app.summarise(summary)
+        return summary
+
+    def _so_far(self) -> Summary:
+        """Return the current counts. The rest is made again only as often as is cheap."""
+        if (began := time.monotonic()) >= self._next_summary:
+            self._known = self._summary()
+            self._next_summary = began + (time.monotonic() - began) / _SUMMARY_SHARE
+        return self._known | self.totals.counts(self.app.times)
+
+    def _finish(self, folder: Folder) -> None:
+        app, summary = self.app, self._summary()
 
         def write_more() -> None:
             summary["files"] += app.finish(folder.path, summary)
-            summary["seconds"] = round(time.monotonic() - began, 3)
+            summary["seconds"] = round(time.monotonic() - app.monitor.began, 3)
 
         folder.finish(summary, write_more)
         app.monitor.summary = summary
@@ -63,8 +83,8 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
                 print(describe(folder.path, summary, app.describe(summary)), flush=True)
 
     def snapshot(self) -> Any:
-        files = self.folder.snapshot(self.app.resumable) if self.folder else {}
-        return freeze({"totals": self.totals.save(), "files": files})
+        files = self.folder.snapshot(self.app.resumable) if self.folder else {"files": {}}
+        return freeze({"totals": self.totals.save(), **files})
 
     def close(self) -> None:
         if self.folder:

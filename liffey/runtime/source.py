@@ -8,6 +8,7 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from liffey.clock.clock import Clock, Reading
 from liffey.formats.schema import Block
+from liffey.results import earlier
 from liffey.results.kept import ORIGIN
 from liffey.runtime import recovery
 from liffey.storage.partial import locked
@@ -43,9 +44,11 @@ class _Partition(StatefulSourcePartition[Reading, Any]):
             recovery.check("The recovery state", saved["basis"], app.basis)
         if app.out:
             self.monitor.opened.enter_context(locked(app.out))
+            if not saved:
+                earlier.keep_stopped(app.out)
             app.begin(app.out, resumed=bool(saved))
         self.monitor.opened.enter_context(self.monitor)
-        origin = ORIGIN if app.settings.keep_input else {}
+        origin = ORIGIN if app.keeps_input else {}
         self.clock = Clock(
             app.inputs,
             {stream: {**kinds, **origin} for stream, kinds in input_columns(app.outputs).items()},

@@ -24,7 +24,7 @@ def writing(path: Path | str) -> Iterator[None]:
             f"{path}: cannot write: a file is where a folder must be. Choose another folder."
         ) from error
     except OSError as error:
-        remedy = "Make room or choose" if error.errno in _FULL else "Mend that or choose"
+        remedy = "Make room or choose" if error.errno in _FULL else "Correct that or choose"
         raise UserError(
             f"{path}: cannot write: {error.strerror or error}. {remedy} another folder, then run "
             "the same command again."
@@ -123,7 +123,8 @@ class PartialFile:
             if not found.exists() or checksum(found, self.size) != [self.size, self.crc]:
                 raise UserError(
                     f"{found} is not as the interrupted run left it, so the run cannot resume. "
-                    "Use the same output folder as before, or start again with a new state folder."
+                    "Use the same output folder as before, or start again with a new state folder. "
+                    "If another run has used that folder since, give its `stopped` folder."
                 )
             found.replace(self.partial)
         self._file = FileIO(self.partial, "a")

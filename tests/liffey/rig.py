@@ -128,7 +128,8 @@ def snapshot_taken(folder):
     with closing(sqlite3.connect(f"file:{store}?mode=ro", uri=True)) as database:
 
         def epoch():
-            return database.execute("select min(worker_frontier) from fronts").fetchall()[0][0] or 0
+            latest = "select min(worker_frontier) from fronts group by ex_num order by ex_num desc"
+            return next(iter(database.execute(latest).fetchall()), [0])[0]
 
         before = epoch()
         until(lambda: epoch() > before + 2)

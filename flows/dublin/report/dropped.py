@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from liffey.report.tail import Tail
+from liffey.results.tail import Tail
 from liffey.storage.names import REJECTED
 
 _COLUMNS = ("source", "line", "reason", "text")

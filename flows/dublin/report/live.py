@@ -14,7 +14,7 @@ from liffey.errors import UserError
 from liffey.report.document import json_text
 from liffey.report.recent import UPDATE_COLUMNS, Recent, timed
 from liffey.report.server import PageServer
-from liffey.report.tail import Tail
+from liffey.results.tail import Tail
 from liffey.storage.names import DETAILS, SUMMARY, UPDATES
 from operators.columns.rows import NEVER, OPEN
 

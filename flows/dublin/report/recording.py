@@ -18,7 +18,7 @@ from flows.dublin.rules.streams import Streams
 from liffey.clock.inputs import Files, Input
 from liffey.errors import UserError
 from liffey.formats.schema import Block
-from liffey.results.reading import versioned
+from liffey.results.formats import versioned
 from liffey.results.totals import Summary
 from liffey.storage.partial import write_whole
 from operators import Fluent

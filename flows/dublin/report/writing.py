@@ -13,7 +13,8 @@ from flows.dublin.report.recording import FINISHED, PAGE, load
 from liffey.errors import UserError
 from liffey.report.document import json_text
 from liffey.report.recent import NO_INTERVALS, Recent, intervals_in
-from liffey.results.reading import damaged, microseconds, read
+from liffey.results.formats import damaged, microseconds
+from liffey.results.reading import read
 from liffey.results.totals import Summary
 from liffey.storage.names import DETAILS, INTERVALS, SUMMARY
 from liffey.storage.partial import write_whole

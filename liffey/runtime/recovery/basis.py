@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 FORMAT = 2
 _FREE = re.compile(
-    r"^(idle|speed|metrics_port|batch_rows|snapshot_interval|shards|format|folder)$"
+    r"^(idle|speed|metrics_port|batch_rows|snapshot_interval|shards|format|folder|keep_days)$"
     r"|\.(interval|timeout)$|\.(headers|kafka\.brokers|kafka\.config)\b"
 )
 """The settings that do not change the results, such as how a source is reached."""

@@ -1,6 +1,8 @@
 import json
 import logging
+import re
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -158,3 +160,13 @@ def test_a_file_with_no_rows_gives_no_passes():
 def test_a_bad_setting_is_named(capsys):
     assert main(["soccer", "--set", "window=0.5"]) == 2
     assert "window = 0.5" in capsys.readouterr().err
+
+
+def test_a_search_that_max_worlds_cut_is_in_the_notes():
+    def notes():
+        return " ".join(json.loads(Path("out/summary.json").read_text())["notes"])
+
+    run(PLAY)
+    assert "max_worlds" not in notes()
+    assert run(PLAY, "--set=max_worlds=1").columns == ["start", "end", "from", "to", "probability"]
+    assert re.search(r"passes: max_worlds = 1 cut the search short on \d+ events", notes())

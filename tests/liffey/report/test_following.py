@@ -5,8 +5,8 @@ import pytest
 
 from liffey.errors import UserError
 from liffey.report.recent import COLUMNS, UPDATE_COLUMNS, Recent, intervals_in
-from liffey.report.tail import Tail
 from liffey.results.formats import csv_bytes, jsonl_bytes
+from liffey.results.tail import Tail
 from operators.columns.rows import OPEN
 
 TEXTS = ["plain", 'a "quote"\nand\n\nlines', "=1+1", "'=x", "é,ß", "007"]

@@ -6,17 +6,20 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
-from liffey.results.formats import unescaped
-from liffey.results.reading import damaged
+from liffey.results.formats import damaged, unescaped
 
 _PIECE, _MARK = 4 << 20, 4096
 
 
 class Tail:
-    """Gives each whole record of a CSV or JSON Lines file once, as text. It may not exist yet."""
+    """Gives each whole record of a CSV or JSON Lines file once, as text. It may not exist yet.
 
-    def __init__(self, path: Path, columns: Sequence[str]) -> None:
+    Without `columns`, a CSV file's header gives them.
+    """
+
+    def __init__(self, path: Path, columns: Sequence[str] = ()) -> None:
         self.path, self.schema = path, dict.fromkeys(columns, pl.String)
+        self._csv = path.name.removesuffix(".partial").endswith(".csv")
         self._offset, self._mark, self._inode = 0, b"", 0
 
     @property
@@ -54,14 +57,17 @@ class Tail:
     def _whole(self, data: bytes) -> int:
         """Return the length of the whole records. In CSV, a quoted line break ends none."""
         end = data.rfind(b"\n") + 1
-        quotes = data.count(b'"', 0, end) if self.path.suffix == ".csv" else 0
+        quotes = data.count(b'"', 0, end) if self._csv else 0
         while quotes % 2:
             earlier = data.rfind(b"\n", 0, end - 1) + 1
             quotes, end = quotes - data.count(b'"', earlier, end), earlier
         return end
 
     def _parsed(self, data: bytes) -> pl.DataFrame:
-        if self.path.suffix != ".csv":
+        if not self._csv:
             return pl.read_ndjson(data, schema=self.schema)
+        if not self.schema:
+            header = pl.read_csv(data, n_rows=0, infer_schema=False)
+            self.schema = dict.fromkeys(header.columns, pl.String)
         frame = pl.read_csv(data, has_header=not self._offset, schema=self.schema)
         return frame.with_columns(unescaped(cs.string())) if b"'" in data else frame
