@@ -1,63 +1,104 @@
-"""Times the main job beside RTEC and Polars, and its variants beside each other."""
+"""Prints every headline ratio of speed and memory, from whole processes that are timed in turn.
 
-import os
-import statistics
+It compares the main job with hand-written DuckDB, with Polars merely reading the files, with an
+earlier release, and with Flink and RTEC where they are installed. Run it on an idle machine.
+"""
+
+import argparse
+import shutil
 import subprocess
 import sys
 import tempfile
+from importlib.util import find_spec
 from pathlib import Path
 
-from scripts.measuring import NINE, cost, in_turn, liffey, make_city, parser, rtec
+from scripts.measuring import NINE, Command, Process, in_turn, liffey, make_city, parser, peer, rtec
 
 _READ = """
-import sys, time, polars
-began = time.perf_counter()
+import sys, polars
 polars.read_csv(sys.argv[1] + "/buses.csv", has_header=False)
 polars.read_csv(sys.argv[1] + "/readings.csv")
-print(time.perf_counter() - began)
 """
+_FIRST_RELEASE = "1cb4441"
 
 
-def polars_seconds(city: Path) -> float:
-    """Return how long Polars takes to read the streams on one thread, its import aside."""
-    one_thread = {**os.environ, "POLARS_MAX_THREADS": "1"}
-    return float(subprocess.check_output([sys.executable, "-c", _READ, city], env=one_thread))
+def released(command: Command, arguments: argparse.Namespace, folder: Path) -> Process:
+    """Return the same command on the earlier release's code, which is taken from git."""
+    source = folder / "release"
+    if not source.exists():
+        archive = folder / "release.tar"
+        root = Path(__file__).parent.parent
+        subprocess.run(["git", "archive", "-o", archive, arguments.release], cwd=root, check=True)
+        shutil.unpack_archive(archive, source)
+    # Its results get a folder of their own, since it may not know a later format.
+    return Process([*command, "--out", folder / "released"], folder=source)
+
+
+def peers(arguments: argparse.Namespace, folder: Path) -> None:
+    city = folder / "day"
+    events = make_city(city, hours=24)
+    for cores in (1, 2):
+        print(f"24 hours, {events:,} events, the nine fluents, no report, on {cores} core(s)")
+        commands = {
+            "Liffey": liffey(city, cores, fluents=NINE),
+            "DuckDB": peer("duckdb_peer", city, city / "duckdb.csv", f"--threads={cores}"),
+            "Polars, only reading": [sys.executable, "-c", _READ, city],
+        }
+        if shutil.which("javac") and find_spec("pyflink"):
+            commands["Flink"] = peer("flink_peer", city, city / "flink", f"--parallelism={cores}")
+        costs = in_turn({n: Process(c, cores) for n, c in commands.items()}, arguments.runs)
+        own = costs.pop("Liffey").seconds
+        for name, other in costs.items():
+            print(f"{other.seconds / own:.2f} x as fast as {name}")
+        if cores == 1 and arguments.rtec:
+            make_city(folder / "short", hours=2)
+            if found := rtec(arguments, folder / "short"):
+                reasoning = found["events"] / found["recognition_s"]
+                print(f"{events / own / found['events_per_s']:.0f} x RTEC's events a second")
+                print(f"{events / own / reasoning:.1f} x those of RTEC's reasoning alone")
+    if "Flink" not in costs:
+        print("Flink is left out: scripts/peers/flink_peer.py says how to install it.")
+
+
+def history(arguments: argparse.Namespace, folder: Path) -> None:
+    long, short = folder / "long", folder / "tenth"
+    print(f"48 hours, {make_city(long, hours=48):,} events, default rules with the report")
+    make_city(short, hours=4.8)
+    one = liffey(long, rules="field", report=True)
+    commands = {
+        "the release": released(one, arguments, folder),
+        "one worker": one,
+        "two workers": liffey(long, 2, rules="field", report=True),
+        "a tenth of the hours": liffey(short, rules="field", report=True),
+    }
+    release, own, two, tenth = in_turn(commands, arguments.runs).values()
+    print(f"{release.seconds / own.seconds:.2f} x as fast as the release")
+    print(f"two workers: {own.seconds / two.seconds:.2f} x as fast as one")
+    print(f"ten times the hours: {own.megabytes / tenth.megabytes:.2f} x the memory")
+
+
+def live(arguments: argparse.Namespace, folder: Path) -> None:
+    city, large = folder / "late", folder / "large"
+    print(f"2 hours with late rows, {make_city(city, hours=2, max_delay=300):,} events")
+    one = liffey(city, rules="field")
+    commands = {"the release": released(one, arguments, folder), "one worker": one}
+    release, own = in_turn(commands, arguments.runs).values()
+    print(f"{release.seconds / own.seconds:.2f} x as fast as the release")
+    print(f"Ten times the city, {make_city(large, hours=0.6, scale=10, max_delay=300):,} events")
+    both = {f"{n} worker(s)": liffey(large, n, rules="field") for n in (1, 2)}
+    own, two = in_turn(both, arguments.runs).values()
+    print(f"two workers: {own.seconds / two.seconds:.2f} x as fast as one")
 
 
 def main() -> None:
-    arguments = parser(__doc__).parse_args()
+    parts = {part.__name__: part for part in (peers, history, live)}
+    options = parser(__doc__)
+    options.add_argument("--release", default=_FIRST_RELEASE, help="the commit to compare with")
+    options.add_argument("--only", choices=parts, nargs="+", default=list(parts))
+    arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        short, day, long = (Path(folder) / name for name in ("short", "day", "long"))
-        make_city(short, hours=2)
-        events = make_city(day, hours=24)
-        print(f"24 hours, {events:,} events, one worker")
-        costs = in_turn(
-            {
-                "nine fluents": liffey(day, fluents=NINE),
-                "adaptive": liffey(day),
-                "static": liffey(day, adaptive=False),
-                "field": liffey(day, rules="field"),
-            },
-            arguments.runs,
-        )
-        nine, adaptive, static, field = (each.seconds for each in costs.values())
-        read = statistics.median(polars_seconds(day) for _ in range(arguments.runs))
-        print(f"  Polars, reading alone: {read:.2f} s")
-        print(f"nine fluents: {events / nine:,.0f} events a second, {nine / read:.1f} x Polars")
-        print(f"all fluents: {adaptive / read:.1f} x Polars")
-        print(f"adaptive: {adaptive / static:.2f} x static; field: {field / adaptive:.2f} x paper")
-        if peer := rtec(arguments, short):
-            whole, reasoning = peer["events_per_s"], peer["events"] / peer["recognition_s"]
-            print(f"  RTEC, 2 hours: {whole:,.0f} events a second, {reasoning:,.0f} reasoning")
-            print(f"speed: {events / nine / whole:.0f} x RTEC")
-            print(f"speed: {events / nine / reasoning:.1f} x RTEC's reasoning alone")
-
-        print(f"50 hours, {make_city(long, hours=50):,} events, all fluents")
-        one, two = in_turn(
-            {f"{n} workers": liffey(long, n) for n in (1, 2)}, arguments.runs
-        ).values()
-        print(f"two workers: {one.seconds / two.seconds:.2f} x as fast as one")
-    print(f"--help: {cost([sys.executable, '-m', 'flows.cli', '--help']).seconds:.2f} s")
+        for name in arguments.only:
+            parts[name](arguments, Path(folder))
 
 
 if __name__ == "__main__":

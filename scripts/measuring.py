@@ -21,6 +21,14 @@ NINE = (
 Command = Sequence[str | Path]
 
 
+class Process(NamedTuple):
+    command: Command
+    cores: int | None = None
+    """How many cores it may use. Only Linux can limit them."""
+    folder: Path | None = None
+    """The copy of the project to run, if it is not this one."""
+
+
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
@@ -60,11 +68,17 @@ def liffey(city: Path, workers: int = 1, **settings: Any) -> Command:
     return [sys.executable, "-m", "flows.cli", *run, *overrides]
 
 
-def cost(command: Command, **environment: str) -> Cost:
+def cost(timed: Command | Process, **environment: str) -> Cost:
     """Return a command's wall time, the peak memory of its largest process, and its CPU time."""
+    command, cores, folder = timed if isinstance(timed, Process) else Process(timed)
+    options: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    if cores and sys.platform == "linux":
+        allowed = sorted(os.sched_getaffinity(0))[:cores]
+        options["preexec_fn"] = lambda: os.sched_setaffinity(0, allowed)
+    if folder:
+        options["cwd"], environment["PYTHONPATH"] = folder, str(folder)
     began = time.perf_counter()
-    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(command, env={**os.environ, **environment}, **quiet)
+    process = subprocess.Popen(command, env={**os.environ, **environment}, **options)
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"This failed: {' '.join(map(str, command))}")
@@ -78,7 +92,7 @@ def cpu_cost(*arguments: str) -> tuple[float, float]:
     return used.cpu, used.megabytes
 
 
-def in_turn(commands: Mapping[str, Command], runs: int) -> dict[str, Cost]:
+def in_turn(commands: Mapping[str, Command | Process], runs: int) -> dict[str, Cost]:
     """Return median costs. The commands take turns, so that a drift in speed touches them all."""
     rounds = [{name: cost(command) for name, command in commands.items()} for _ in range(runs)]
     medians = {
