@@ -1,5 +1,6 @@
 """The table of positions that is read, and the table of passes that is written."""
 
+import re
 from collections.abc import Sequence
 
 import polars as pl
@@ -22,6 +23,24 @@ def _coordinate(axis: str) -> Column:
     return Column(axis, "number", needed=True, synonyms=synonyms, low=-1e7, high=1e7, units=_METRES)
 
 
+_UNIT = rf"(?P<unit>[_ ]\(?(?:{'|'.join(unit for unit, _ in _METRES)})\)?)?"
+_PAIRS = (
+    re.compile(rf"(?P<who>.+?)[_ .](?P<axis>[xy]){_UNIT}", re.IGNORECASE),
+    re.compile(rf"(?P<axis>[xy])[_ .](?P<who>.+?){_UNIT}", re.IGNORECASE),
+)
+_TEAM = re.compile(r"home|away|team[_ ]?[a-z0-9](?=[_ .])", re.IGNORECASE)
+
+
+def _own_column(header: str) -> tuple[str, dict[str, str]] | None:
+    """Tell which coordinate a header such as `home_7_x` or `x_ball` holds, and whose."""
+    for pattern in _PAIRS:
+        if found := pattern.fullmatch(header.strip()[:200]):
+            team = _TEAM.match(found["who"])
+            owner = {"object": found["who"], "team": team[0].lower() if team else ""}
+            return found["axis"] + (found["unit"] or ""), owner
+    return None
+
+
 POSITIONS = Schema(
     "positions",
     (
@@ -36,6 +55,7 @@ POSITIONS = Schema(
         Column("period", "id", synonyms=("period_id", "half")),
         Column("arrival", "seconds", units=_SECONDS),
     ),
+    wide=_own_column,
 )
 
 

@@ -13,6 +13,7 @@ from operators.graph.nodes import Kernel, Key, Node, RuleError, State, Stretch, 
 from operators.graph.roles import Role
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import col
+from operators.rules.unnamed import nameable
 from operators.worlds.detectors import Detector, DetectorError, Event, OneOf
 from operators.worlds.middleware import Worlds, approximate, log
 
@@ -21,6 +22,7 @@ _CUT = "cut by max_worlds"
 _OWN_COLUMNS = {"kind": str, "probability": float}
 
 
+@nameable
 def possible_worlds(
     name: str,
     events: Events,
@@ -73,8 +75,12 @@ def searched(
 def cuts(outputs: Iterable[Node]) -> Iterator[tuple[Events, Callable[[int], str]]]:
     """Yield the cuts of each search in these rules, and what to say of so many."""
     for node in walk(outputs):
-        if isinstance(node, Events) and isinstance(node.step, Speculate) and node.role is None:
-            marks = partial(node.where, col("kind") == _CUT, Role.CUTS.of(node.name))
+        if (
+            isinstance(node, Events)
+            and isinstance(node.step, Speculate)
+            and node.role is not Role.LIKELIEST
+        ):
+            marks = partial(node.where, col("kind") == _CUT, node.part(Role.CUTS))
             yield node.derive(_CUT, marks), partial(_note, node.name, node.step.worlds.max_worlds)
 
 

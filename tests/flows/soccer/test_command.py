@@ -170,3 +170,21 @@ def test_a_search_that_max_worlds_cut_is_in_the_notes():
     assert "max_worlds" not in notes()
     assert run(PLAY, "--set=max_worlds=1").columns == ["start", "end", "from", "to", "probability"]
     assert re.search(r"passes: max_worlds = 1 cut the search short on \d+ events", notes())
+
+
+@pytest.mark.parametrize(
+    ("header", "scale"), [("{who}_{axis}", 1), ("{axis}_{who}", 1), ("{who}_{axis}_cm", 100)]
+)
+def test_a_pair_of_columns_for_each_player_reads_as_a_row_for_each(header, scale):
+    names = {"p1": "home_1", "p2": "away_2", "p3": "home_3"}
+    long = PLAY.with_columns(pl.col("object").replace(names))
+    long = long.filter((pl.col("object") != "away_2") | (TIME > 1))
+    wide = long.select("time").unique().with_columns(ball_state=pl.lit("alive"), ball_z=0.1)
+    for (who,), own in long.group_by("object"):
+        pair = [(pl.col(axis) * scale).alias(header.format(who=who, axis=axis)) for axis in "xy"]
+        wide = wide.join(own.select("time", *pair), on="time", how="left")
+    teams = pl.col("object").str.extract("^(home|away)")
+    right = run(long.with_columns(team=teams))
+    assert len(right) >= 2
+    assert run(wide).equals(right)
+    assert json.loads(Path("out/summary.json").read_text())["rows_rejected"] == 0
