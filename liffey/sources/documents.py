@@ -33,8 +33,8 @@ class Documents:
         self.seen = seen
         self.had_updates = False
         """Whether the latest document brought trip updates, which later ones depend on."""
-        self._settings, self._timezone = settings, timezone
-        self._converter = SnapshotConverter(schema, timezone)
+        self._settings, self._timezone = settings, settings.timezone or timezone
+        self._converter = SnapshotConverter(schema, self._timezone)
 
     @cached_property
     def positions(self) -> gtfs_rt.Positions:

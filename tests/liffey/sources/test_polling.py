@@ -271,6 +271,15 @@ def test_the_charset_of_an_answer_is_obeyed(serve, name, label, encoding):
     assert first_bus(serve, headers, as_protobuf(vehicle(name))) == name
 
 
+def test_a_feeds_local_times_are_in_the_zone_of_its_section(serve):
+    local = re.sub(rb"(T\d\d:\d\d:\d\d)[^<]*", rb"\1", as_siri(activity()))
+    found = []
+    for zone in ("UTC", "Asia/Tokyo"):
+        with tapped(url=serve(local).url, timezone=zone) as tap:
+            found += tap.times(1)
+    assert found[0] - found[1] == 9 * 3600
+
+
 def test_early_hints_are_passed_over(serve):
     hints = b"HTTP/1.1 103 Early Hints\r\nLink: </a.css>\r\n\r\nHTTP/1.1 102 Processing\r\n\r\n"
     answer = hints + b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nx"
