@@ -30,16 +30,15 @@ _STILL = col("metres") == 0
 _ON_THE_ROAD = col("at_stop").otherwise(0) == 0
 
 
-def self_checked(moves: Events, at: FieldSettings) -> Events:
-    """Each report with the bus's recent past: its hold-up, its signs of faults, its `record`."""
+def self_checked(slow: Events, at: FieldSettings) -> Events:
+    """Each dawdling report with the bus's recent past: its hold-up, its signs of faults, its `record`."""
     # A bus that really stands makes up no time, and neither reaches nor leaves a stop.
     progress = ~NEW_JOURNEY & ((col("lost") < 0) | (col("at_stop") != col("previous_at_stop")))
     unflagged = HELD & SAYS_CLEAR & _ON_THE_ROAD
     checked = trailing(
         "bus's record",
-        moves,
+        slow,
         at.bus_record,
-        reports=Total(1),
         jumps=Total(JUMPED),
         false_flags=Total(_false_flag(at)),
         progress_unseen=Streak(progress, while_=_STILL),
@@ -48,7 +47,7 @@ def self_checked(moves: Events, at: FieldSettings) -> Events:
         unflagged_for=Streak(col("gap"), while_=unflagged),
     )
     strikes = col("jumps") + col("false_flags")
-    return checked.assign(record=1 - strikes / col("reports"))
+    return checked.assign(record=1 - strikes * col("gap").otherwise(0) / at.bus_record)
 
 
 def wrong_position(checked: Events, at: FieldSettings) -> Fluent:

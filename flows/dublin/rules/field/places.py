@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from flows.dublin.city.city import City
-from flows.dublin.rules.field.buses import CREEPING, HELD, LOSING, NEW_JOURNEY, WAITING
-from flows.dublin.rules.field.settings import FieldSettings
+from flows.dublin.rules.field.buses import CREEPING, LOSING, NEW_JOURNEY, WAITING
+from flows.dublin.rules.field.settings import DAY, FieldSettings
 from flows.dublin.rules.paper import SAYS_CONGESTED
 from operators import (
     Condition,
@@ -17,59 +17,99 @@ from operators import (
     close_gaps,
     col,
     groups,
+    holds_after,
     holds_for,
     inertia,
     initiated_at,
     lasting,
     noise,
+    terminated_at,
     when,
 )
+from operators.columns.rows import Array, Text
+from operators.learning import Average, learnt
 from operators.noise import Opinion
 from operators.rules.expressions import Testable
 from operators.trailing import Highest, Total, dated_back, sample
+from operators.worlds.weighing import likeliest
 
 MINUTE = 60
-odds = col("odds")
+odds, _USUAL = col("odds"), col("usual_pace")
+_HUNDREDTHS = np.array([f"{step / 100:.2f}" for step in range(101)])
 
 
 def near(name: str, reports: Events, city: City) -> Events:
     return reports.relate(name, "place", city.close_places, "lon", "lat")
 
 
-def terminus(moves: Events, city: City, at: FieldSettings) -> Fluent:
+def terminus(slow: Events, city: City, at: FieldSettings) -> Fluent:
     """A line's journeys end at a place, or wait there to begin."""
-    ends = moves.where(NEW_JOURNEY | WAITING).assign(route=col("previous_line").otherwise("none"))
+    ends = slow.where(NEW_JOURNEY | WAITING).assign(route=col("previous_line").otherwise("none"))
     ends = dated_back("layovers", near("journey ends", ends, city), at.layover)
     per = ("place", "route")
     return inertia("terminus", initiated_at(ends), per=per, deadline=at.terminus_memory)
 
 
+def against_usual(reports: Events, at: FieldSettings) -> Events:
+    """Each report with the `usual_pace` of a clear road at its place, in its direction."""
+    rough = col("rough_pace")
+    return learnt(
+        "usual pace",
+        reports,
+        every=at.expiry,
+        memory=max(at.usual_days * DAY, at.expiry),
+        apart=(col("heading"), 4),
+        usual_pace=Average(rough, apply(_swiftness, rough, col("gap"))),
+    )
+
+
+def slowed(reports: Events, at: FieldSettings) -> Events:
+    """The reports of vehicles that move, but far below the usual pace.
+
+    A stop or a red light lowers the pace too, but the vehicle gets up to speed between them. So
+    one that is `crawling` never does. Where nothing usually stops, one slow leg tells something.
+    """
+    limit = at.jam_speed * _USUAL
+    crawling = (col("top_speed") < limit) & (col("pace") < 0.75 * limit)
+    crawling &= col("pace") >= at.slow_speed
+    braked = (at.open_speed <= _USUAL) & (col("leg_speed") < limit) & (col("leg_speed") > 0)
+    return reports.where(crawling | braked, "slowed").assign(crawling=when(crawling, 1, 0))
+
+
+def passing(reports: Events, at: FieldSettings) -> Events:
+    """The reports of vehicles that keep up the usual pace. Where none is usual yet, none do."""
+    speed = when(at.open_speed <= _USUAL, col("leg_speed"), col("pace"))
+    return reports.where((speed >= at.free_speed) & (speed >= at.jam_speed * _USUAL), "passing")
+
+
 def held_up(reports: Events, terminus: Fluent, at: FieldSettings) -> Events:
     """The reports of held buses. The likelier a layover is there, the more creeping it takes."""
-    held = reports.where(HELD).assign(route=col("line").otherwise("none"))
+    held = reports.assign(route=col("line").otherwise("none"))
     on_its_way = ~terminus & (_crept(at) | ~groups.some(terminus, "place"))
     return held.where(on_its_way | CREEPING & (col("crept") >= 2 * at.creeps), "held up")
 
 
-def witnesses(held: Events, at: FieldSettings) -> Expr:
-    """How many buses have lately been held at a place."""
+def witnesses(held: Events, slowed: Events, at: FieldSettings) -> Expr:
+    """How many buses have lately been held or slowed at a place."""
     # With no delay to go by, only its flag tells a standing bus from a parked one.
-    witness = initiated_at(held, _crept(at) | LOSING | SAYS_CONGESTED)
-    return groups.count(inertia("held", witness, per=("place", "bus"), deadline=at.expiry), "place")
+    rules = initiated_at(held, _crept(at) | LOSING | SAYS_CONGESTED), initiated_at(slowed)
+    return groups.count(inertia("held", *rules, per=("place", "bus"), deadline=at.expiry), "place")
 
 
-def buses_claims(reports: Events, held: Events, witnesses: Expr, at: FieldSettings) -> Events:
-    """Each minute, the odds of a jam: those of the longest-held bus, less those that pass."""
+def buses_claims(
+    held: Events, slowed: Events, passing: Events, witnesses: Expr, at: FieldSettings
+) -> Events:
+    """Each minute, the odds of a jam: those of the worst-off bus, less those that pass."""
     full = when(_crept(at) | (witnesses >= 2), at.bus_odds, when(LOSING, at.standing_odds, 0))
     waited = col("held_for") + when(SAYS_CONGESTED, at.flag_worth, 0)
     grown = apply(np.square, apply(np.minimum, waited / at.sure_after, 1))
     jams = held.assign(odds=noise.discounted(full * grown, col("record")))
-    passes = reports.where(col("pace") >= at.free_speed, "passing")
-    clear = passes.assign(odds=noise.discounted(-at.passing_odds, col("record")))
+    slow = slowed.assign(odds=when((col("crawling") == 1) | (witnesses >= 3), at.bus_odds, 0))
+    clear = passing.assign(odds=-at.passing_odds)
     span = math.ceil(at.pace_span / MINUTE) * MINUTE
     minutes = sample(
         "buses at a place",
-        [jams, clear],
+        [jams, slow, clear],
         span,
         MINUTE,
         jam=Highest(apply(np.maximum, odds, 0)),
@@ -121,6 +161,44 @@ def decided(sensors: Opinion, buses: Opinion, policy: str) -> Testable:
         return sensors.yes & ~buses.no | buses.yes & ~sensors.no
     first, second = (buses, sensors) if policy == "prefer_buses" else (sensors, buses)
     return noise.prefer("preferred", first, second)
+
+
+def weighed(claims: list[Events], at: FieldSettings) -> noise.Weighed:
+    """Congestion, and its probability. That is a half or more exactly while congestion holds."""
+    answers = likeliest("jam", claims, persistence(at))
+    chance = when(col("answer") == 1, col("probability"), 1 - col("probability"))
+    answers, chance = answers.assign(chance=apply(_tempered, chance, at.doubt)), col("chance")
+    likely = inertia(
+        "jam",
+        initiated_at(answers, chance >= 0.5),
+        terminated_at(answers, chance < 0.5),
+        deadline=at.expiry,
+    )
+    congestion = lasting("congestion", likely, at.shortest_episode)
+    # A spell that is too short for an episode is not likely to have been one.
+    shown = when(holds_after(congestion), chance, apply(np.minimum, chance, 0.49))
+    probability = inertia(
+        "jam_probability",
+        initiated_at(answers, value=apply(_rounded, shown, kind=str)),
+        terminated_at(answers, chance < 0.025),
+        deadline=at.expiry,
+    )
+    return noise.Weighed(congestion, probability)
+
+
+def _tempered(chance: Array, doubt: Array) -> Array:
+    """Weighing takes each minute as fresh evidence, though the errors of a source persist."""
+    yes, no = chance.clip(0, 1) ** (1 / doubt), (1 - chance).clip(0, 1) ** (1 / doubt)
+    return np.asarray(np.minimum(yes / (yes + no), 0.99))
+
+
+def _rounded(probability: Array) -> Text:
+    return Text(np.rint(probability * 100).astype(np.int64), _HUNDREDTHS)
+
+
+def _swiftness(pace: Array, seconds: Array) -> Array:
+    """A weight by which a vehicle that crosses at half the pace counts for an eighth."""
+    return np.asarray(np.square(pace * pace) * seconds)
 
 
 def _crept(at: FieldSettings) -> Condition:

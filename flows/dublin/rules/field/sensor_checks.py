@@ -3,7 +3,9 @@
 import numpy as np
 
 from flows.dublin.city.city import City
-from flows.dublin.rules.field.settings import DAY, FieldSettings
+from flows.dublin.rules.field.faults import SENSOR_FAULTS
+from flows.dublin.rules.field.normal import SOUND, UNKNOWN, count, cover, occupancy, speed
+from flows.dublin.rules.field.settings import HOUR, FieldSettings
 from operators import (
     Condition,
     Events,
@@ -16,31 +18,42 @@ from operators import (
     inertia,
     initiated_at,
     lasting,
+    start_of,
     terminated_at,
     when,
 )
 from operators.columns.rows import Array
+from operators.learning import Lesson, Run
 from operators.rules.expressions import Value
-from operators.seasonal import usual
 from operators.trailing import Highest, Mean, Previous, Streak, Total, distinct, trailing
 
-KINDS = ("stuck_zero", "stuck_value", "erratic", "impossible")
-UNKNOWN = float("nan")
-count, occupancy = col("count"), col("occupancy")
-
-ZERO = (count == 0) & (occupancy.otherwise(0) == 0)
-SOUND, SPIKE, fault = col("sound") == 1, col("spike") == 1, col("fault")
+KINDS = tuple(kind for kind in SENSOR_FAULTS if kind != "silent")
+ZERO = (count == 0) & (occupancy.otherwise(0) < 1)
+BLIND, SPIKE, fault = col("blind") == 1, col("spike") == 1, col("fault")
+_FREE, _MOVING = col("free_cover"), col("stop_line") == 0
+_FASTEST = 200
+"""km/h. A mean speed above this is a controller's code for no value, such as 255."""
+_STEADY = 300
+"""Seconds. Shorter readings hold too few vehicles to judge alone, and are added up to this."""
 
 
 def self_checked(readings: Events, city: City, at: FieldSettings) -> Events:
-    """Each reading beside the sensor's own past: how it changed, and what is `usual`."""
+    """Each reading beside the sensor's last few: how it changed, and whether it seems `sound`."""
     period = city.settings.period
-    readings = distinct("readings", readings.where(count >= 0), "flow", "count", "occupancy")
-    # Some feeds write 0 where they measure no occupancy.
+    measured = ("flow", "count", "occupancy", "speed")
+    readings = distinct("readings", readings.where(count >= 0), *measured)
+    # Some feeds write 0 where they measure no occupancy, or no speed.
     unmeasured = (occupancy == 0) & (count >= at.least_count)
+    hung = (occupancy >= 95) & (count <= period / 100)
+    readings = readings.assign(
+        uncovered=when(unmeasured, 1, 0),
+        occupancy=when(unmeasured, UNKNOWN, occupancy),
+        speed=when((speed > 0) & (speed < _FASTEST) & (count > 0), speed, UNKNOWN),
+        blind=when((count == 0) & (occupancy >= 1) | hung, 1, 0),
+    )
     readings = trailing(
         "two readings",
-        readings.assign(occupancy=when(unmeasured, UNKNOWN, occupancy)),
+        readings,
         1.5 * period,
         last_count=Previous(count),
         last_occupancy=Previous(occupancy),
@@ -48,38 +61,51 @@ def self_checked(readings: Events, city: City, at: FieldSettings) -> Events:
     before = col("last_count")
     share = count / col("sensor").look_up(city.maximum("count"), "max_count")
     covered = (occupancy >= at.covered_occupancy) & (share >= at.busy)
+    too_many = (share > at.impossible_flow) | share.is_missing() & (
+        count > at.most_flow * max(period, _STEADY) / 60
+    )
     readings = readings.assign(
         change=(count - before) / apply(_scatter, count + before),
         filling=(occupancy - col("last_occupancy")).otherwise(0),
-        impossible=when((share > at.impossible_flow) | covered, 1, 0),
+        impossible=when(too_many | covered, 1, 0),
     )
+    ten, steady = 10 * period, max(period, _STEADY) - period / 2
     readings = trailing(
         "ten readings",
         readings,
-        10 * period,
+        max(ten, HOUR / 2),
         repeats=Streak(1, while_=(count == before) & (col("filling") == 0)),
-        wild=Total(_wild(col("change"), col("filling"), at)),
-        # The last quarter of an hour, and at least the reading before.
-        lately=Highest(
-            when(col("impossible") == 1, UNKNOWN, count),
-            within=min(max(1.5 * period, 900), 10 * period),
-        ),
+        zeros=Streak(1, while_=ZERO),
+        wild=Total(_wild(col("change"), col("filling"), at), within=ten),
         last_change=Previous(col("change")),
         last_filling=Previous(col("filling")),
         impossibles=Total(col("impossible"), within=3 * period),
+        queued=Highest(when(BLIND, 0, occupancy), within=max(HOUR / 2, 1.5 * period)),
+        recent_count=Mean(count, within=steady),
+        recent_occupancy=Mean(occupancy, within=steady),
+        timed_vehicles=Total(when(speed > 0, count, 0), within=steady),
+        all_speeds=Total(count * speed, within=steady),
     )
     # A sensor that is wild more often than not is no witness, whether or not it is to blame.
-    doubted = (col("impossibles") > 0) | (col("wild") > 5) | _stuck(count, at)
+    doubted = (col("impossibles") > 0) | (col("wild") > 5) | _stuck(count, at) | BLIND
     spike = _reverses("change", at.wild_count) | _reverses("filling", at.wild_occupancy)
-    readings = readings.assign(sound=when(doubted, 0, 1), spike=when(spike, 1, 0))
-    taught = when(SOUND, count, UNKNOWN)
-    slots = max(1, round(DAY / max(period, 1800)))
-    return usual("usual count", readings, taught, cycle=DAY, slots=slots, memory=at.usual_days)
+    return readings.assign(sound=when(doubted, 0, 1), spike=when(spike, 1, 0))
+
+
+def long_runs(period: float, at: FieldSettings) -> dict[str, Lesson]:
+    """For how many seconds before this reading each sign of a fault has lasted."""
+    return {
+        "empty_for": Run(period, count == 0),
+        "blind_for": Run(period, BLIND),
+        "pinned_for": Run(period, _pinned(at)),
+        "level_for": Run(period, _level(at)),
+        "uncovered_for": Run(period, col("uncovered") == 1),
+    }
 
 
 def cross_checked(readings: Events, city: City, at: FieldSettings) -> Events:
     """Each reading beside the means of its live, sound neighbours, as `their_count` and so on."""
-    period, compared = city.settings.period, ("count", "change", "filling")
+    period, compared = city.settings.period, ("count", "change", "filling", "stop_line")
     own = {name: when(SOUND, col(name).otherwise(0), 0) for name in compared}
     # A sensor that is not listed has no neighbours.
     listed = col("sensor").look_up({"": "", **city.locations}, "location")
@@ -97,10 +123,11 @@ def cross_checked(readings: Events, city: City, at: FieldSettings) -> Events:
         for name in compared
     }
     readings = together.assign(**theirs).by("sensor")
+    # One approach may have a green wave, and it is still at a junction with lights.
+    readings = readings.assign(stop_line=apply(np.fmax, col("stop_line"), col("their_stop_line")))
 
     change, filling = (col(n) - col(f"their_{n}").otherwise(0) for n in ("change", "filling"))
-    fell = SOUND & (count < at.starved * col("lately"))
-    odd = SPIKE & _wild(change, filling, at)
+    odd, light = SPIKE & _wild(change, filling, at), occupancy < at.dense_occupancy
     return trailing(
         "sensor's record",
         readings,
@@ -112,23 +139,39 @@ def cross_checked(readings: Events, city: City, at: FieldSettings) -> Events:
         passed_nearby=Streak(col("their_count"), while_=ZERO),
         mean_count=Mean(count),
         their_mean=Mean(col("their_count")),
-        fell_from=Highest(when(fell, col("lately"), UNKNOWN)),
+        usual_mean=Mean(col("usual")),
+        light_count=Total(when(light, count, 0)),
+        light_covered=Total(when(light, occupancy, 0)),
     )
 
 
-def judged(readings: Events, at: FieldSettings) -> Events:
+def judged(readings: Events, period: float, at: FieldSettings) -> Events:
     """Each cross-checked reading with the `fault` that it shows, and its sensor's `record`."""
-    theirs, zeros = col("their_count"), col("zeros")
-    least = when(theirs >= 3 * at.least_count, at.least_share, 0)
-    share = apply(np.fmax, col("mean_count") / col("their_mean"), least)
-    # Its own past is a weaker witness than its neighbours, since demand may really have gone.
-    alone = zeros * apply(np.fmin, col("usual"), col("mean_count")) / 2
-    expected = when(theirs.is_missing(), alone, share * col("passed_nearby"))
+    light_cover = cover(col("light_covered"), col("light_count"), period)
+    vehicles = apply(np.fmax, col("light_count"), col("light_covered") * (period / 100) / _FREE)
+    readings = readings.assign(
+        miscount=when(vehicles >= at.learning_vehicles / 2, light_cover / _FREE, UNKNOWN)
+    )
+    busier, slower = col("mean_count") / col("usual_mean"), col("miscount")
+    highest = apply(np.fmax, apply(np.fmax, col("peak"), col("their_count")), col("last_count"))
+    leapt = (count > 5 * highest) & (count > 5 * at.least_capacity * max(period, _STEADY) / 60)
+
+    def lasted(run: str, seconds: float, readings: int) -> Condition:
+        return col(run) + period >= max(seconds, readings * period)
+
     shows = {
-        "stuck_zero": (zeros >= 2) & (expected >= at.missing_vehicles),
-        "stuck_value": _stuck(apply(np.fmax, count, theirs), at),
+        "stuck_on": BLIND & lasted("blind_for", at.stuck_on_after, 3),
+        "stuck_zero": _misses_vehicles(at) | ZERO & lasted("empty_for", at.dead_after, 3),
+        "stuck_value": _stuck(apply(np.fmax, count, col("their_count")), at),
         "erratic": (col("spikes") >= at.erratic_spikes) & (col("late_spikes") > 0),
-        "impossible": col("impossibles") > 0,
+        "impossible": (col("impossibles") > 0) | leapt & ~col("peak").is_missing(),
+        "stuck_occupancy": _pinned(at) & lasted("pinned_for", at.pinned_after, 8)
+        | _level(at) & lasted("level_for", at.stuck_on_after, 6),
+        "no_occupancy": (col("uncovered") == 1)
+        & (count * _FREE >= 0.03 * period)
+        & lasted("uncovered_for", at.stuck_on_after, 3),
+        "overcounting": (slower < 1 / at.miscount) & (busier > at.miscount),
+        "undercounting": (slower > at.miscount) & (busier < 1 / at.miscount) & _MOVING,
     }
     shown: Value = ""
     for kind in reversed(KINDS):
@@ -137,15 +180,24 @@ def judged(readings: Events, at: FieldSettings) -> Events:
     return readings.assign(fault=shown, record=1 - col("strikes") / (2 * at.erratic_spikes))
 
 
-def wrong_readings(readings: Events) -> Fluent:
-    """A fault holds until a reading is free of it. A stuck sensor must also move again."""
-    moved = fault.is_missing() & (col("repeats") == 0)
+def wrong_readings(readings: Events, at: FieldSettings) -> Fluent:
+    """A fault holds until a reading shows that what was broken works."""
+    counts, nearly = (count > 0) & ~BLIND, at.miscount**0.4
+    works = {
+        "stuck_on": counts,
+        "stuck_zero": counts,
+        "stuck_value": (count != col("last_count")) | (col("filling") != 0),
+        "erratic": count >= 0,
+        "impossible": count >= 0,
+        "stuck_occupancy": (occupancy < at.jam_occupancy) & (col("filling") != 0),
+        "no_occupancy": occupancy > 0,
+        "overcounting": col("miscount") > 1 / nearly,
+        "undercounting": col("miscount") < nearly,
+    }
     return inertia(
         "wrong_readings",
-        *(initiated_at(readings, fault == kind, kind) for kind in KINDS),
-        terminated_at(readings, moved & (col("zeros") <= 1)),
-        *(terminated_at(readings, fault.is_missing(), kind) for kind in ("erratic", "impossible")),
-        deadline=DAY,
+        initiated_at(readings, value=fault),
+        *(terminated_at(readings, fault.is_missing() & works[kind], kind) for kind in KINDS),
     )
 
 
@@ -155,19 +207,23 @@ def heard(readings: Events, period: float) -> Fluent:
 
 
 def silent(readings: Events, heard: Fluent, left_out: Fluent | None, city: City) -> Fluent:
-    """A sensor that spoke today is overdue while others are not. A dead feed blames nobody."""
+    """From when a sensor is overdue while others are not, until it is heard again.
+
+    So a feed that stops blames nobody, and clears nobody.
+    """
     sensors, settings = list(city.locations), city.settings
     feed = groups.Relation("the feed", sensor=sensors, feed=["readings"] * len(sensors))
-    known = inertia("sensor_known", initiated_at(readings), deadline=DAY)
+    known = inertia("sensor_known", initiated_at(readings))
     overdue = known & ~heard & groups.some(groups.some(heard, "feed", feed), "sensor", feed)
     if left_out is not None:
         overdue &= ~left_out
     grace = settings.field.silent_periods * settings.period
-    return lasting("sensor_silent", holds_for("sensor_overdue", overdue), grace, backdate=False)
+    missed = lasting("sensor_missed", holds_for("sensor_overdue", overdue), grace, backdate=False)
+    return inertia("sensor_silent", initiated_at(start_of(missed)), terminated_at(readings))
 
 
-def faulty_sensor(wrong: Fluent, heard: Fluent, silent: Fluent) -> Fluent:
-    kinds = {kind: wrong[kind] & heard for kind in KINDS}
+def faulty_sensor(wrong: Fluent, silent: Fluent) -> Fluent:
+    kinds = {kind: wrong[kind] & ~silent for kind in KINDS}
     return holds_for("faulty_sensor", **kinds, silent=silent)
 
 
@@ -201,3 +257,25 @@ def _stuck(traffic: Expr, at: FieldSettings) -> Condition:
     rarity = apply(np.sqrt, 4 * np.pi * count + 1) * apply(np.clip, occupancy.otherwise(1), 1, 10)
     surprising = col("repeats") * apply(np.log, rarity) >= at.stuck_surprise
     return surprising & ((traffic >= at.least_count) | (occupancy >= at.jam_occupancy))
+
+
+def _misses_vehicles(at: FieldSettings) -> Condition:
+    """A run of zeros, in which the neighbours or the sensor's own past expect many vehicles."""
+    theirs, zeros = col("their_count"), col("zeros")
+    least = when(theirs >= 3 * at.least_count, at.least_share, 0)
+    share = apply(np.fmax, col("mean_count") / col("their_mean"), least)
+    # Its own past is a weaker witness than its neighbours, since demand may really have gone.
+    usual = col("expected").otherwise(col("usual"))
+    alone = zeros * apply(np.fmin, usual, col("mean_count")) / 2
+    missing = when(theirs.is_missing(), alone, share * col("passed_nearby"))
+    return (zeros >= 2) & (missing >= at.missing_vehicles)
+
+
+def _pinned(at: FieldSettings) -> Condition:
+    """Very high, and without the swings of a real queue."""
+    return (occupancy >= at.pinned_occupancy) & (abs(col("filling")) <= at.wild_occupancy / 2)
+
+
+def _level(at: FieldSettings) -> Condition:
+    """The very same as before. A low occupancy in whole percent often is, by chance."""
+    return (occupancy == col("last_occupancy")) & (occupancy >= at.blocked_occupancy)

@@ -3,10 +3,23 @@
 import numpy as np
 
 from flows.dublin.city.city import City
-from flows.dublin.rules.field.sensor_checks import UNKNOWN, count, occupancy
+from flows.dublin.rules.field.normal import UNKNOWN, count, cover, occupancy, speed
+from flows.dublin.rules.field.sensor_checks import BLIND
 from flows.dublin.rules.field.settings import FieldSettings
 from flows.dublin.settings import Thresholds
-from operators import Events, Expr, Fluent, apply, col, inertia, initiated_at, terminated_at, when
+from operators import (
+    Condition,
+    Events,
+    Expr,
+    Fluent,
+    apply,
+    col,
+    inertia,
+    initiated_at,
+    terminated_at,
+    when,
+)
+from operators.columns.rows import Array
 
 # A reading stands for its own period and then, until the next comes, for one and a half more.
 STANDS = 2.5
@@ -46,22 +59,95 @@ def flow_trend(readings: Events, period: float, at: Thresholds) -> Fluent:
     )
 
 
-def claims(readings: Events, city: City, at: FieldSettings) -> Events:
-    """Each reading with its log `odds` of a jam, which are missing where it cannot tell."""
-    most = capacity("count", city, at)
-    served = apply(np.minimum, count / (at.blocked_flow * most), 1)
-    limit = at.blocked_occupancy + served * (at.jam_occupancy - at.blocked_occupancy)
-    by_occupancy = apply(
-        np.clip, (occupancy - limit) / at.occupancy_scale, -at.clear_odds, at.sensor_odds
+def unusual_flow(readings: Events, period: float, at: FieldSettings) -> Fluent:
+    """Far less or far more traffic than is usual for the time and the kind of day.
+
+    A reading begins it by a wide margin, and it lasts until one is nearly usual again.
+    """
+    seen, usual = col("recent_count"), col("expected")
+    chance = apply(np.sqrt, usual / max(1, 300 / period) + 1)
+    margin = at.unusual_spreads * apply(np.fmax, col("spread"), chance)
+    known, lowest, highest = _knows_usual(at), at.starved * usual, usual / at.starved**0.75
+    low, high = (
+        (seen < lowest) & (seen < usual - margin),
+        (seen > highest) & (seen > usual + margin),
+    )
+    return inertia(
+        "unusual",
+        initiated_at(readings, known & low, "low"),
+        initiated_at(readings, known & high, "high"),
+        terminated_at(readings, ~known | (seen >= (lowest + usual) / 2), "low"),
+        terminated_at(readings, ~known | (seen <= (highest + usual) / 2), "high"),
     )
 
-    # A holiday is below the usual level too, so the flow must also have fallen suddenly. On the
-    # first day, when nothing is usual yet, such a fall is only a hint.
-    expected = apply(np.minimum, col("usual").otherwise(col("fell_from")), col("fell_from"))
-    starved = (expected >= at.busy * most) & (count < at.starved * expected) & (count > 0)
-    strength = when(col("usual").is_missing(), at.hint_odds, at.sensor_odds / 2)
-    by_flow = when(starved, strength, UNKNOWN)
-    return readings.assign(odds=by_occupancy.otherwise(by_flow))
+
+def learning(readings: Events, period: float, at: FieldSettings) -> Fluent:
+    """A sensor does not yet know its `free_flow`, or else its `usual_flow` for this time."""
+    measures = (occupancy > 0) | (speed > 0)
+    unfree = col("free_cover").is_missing() & col("free_speed").is_missing()
+    young = unfree & (measures | ~col("light_occupancy").is_missing())
+    unlearnt = when(young, "free_flow", when(_knows_usual(at), "", "usual_flow"))
+    return inertia(
+        "learning",
+        initiated_at(readings, value=unlearnt),
+        terminated_at(readings, unlearnt.is_missing()),
+        deadline=STANDS * period,
+    )
+
+
+def _knows_usual(at: FieldSettings) -> Condition:
+    # Days fade, so two of them add up to a little less.
+    return col("days") >= at.learning_days - 0.75
+
+
+def claims(readings: Events, city: City, at: FieldSettings) -> Events:
+    """Each reading with its log `odds` of a jam each minute, which are missing if it cannot tell.
+
+    A measured speed is the best evidence, and occupancy the next. A count alone is none.
+    """
+    period, vehicles, occupied = city.settings.period, col("recent_count"), col("recent_occupancy")
+    minutes = max(period, 300) / 60
+
+    def odds(share_of_free: Expr, scatter: float, sample: Expr) -> Expr:
+        return apply(_slow_odds, share_of_free / at.jam_speed, scatter, sample) / minutes
+
+    def capped(value: Expr) -> Expr:
+        return apply(np.clip, value, -at.clear_odds, at.sensor_odds)
+
+    timed = col("timed_vehicles")
+    mean_speed = when(timed > 0, col("all_speeds") / timed, UNKNOWN)
+    served = apply(np.minimum, count / (at.blocked_flow * capacity("count", city, at)), 1)
+    readings = readings.assign(
+        speed_share=mean_speed / col("free_speed"),
+        cover_share=col("free_cover") / cover(occupied, vehicles, period),
+        limit=at.blocked_occupancy + served * (at.jam_occupancy - at.blocked_occupancy),
+    )
+    # Slow vehicles on an empty road are lorries, and not a queue.
+    thin = apply(_thinness, occupied, at.dense_occupancy)
+    moving = odds(col("cover_share") * thin, at.cover_scatter, vehicles * minutes * 60 / period)
+    readings = readings.assign(
+        by_speed=capped(odds(col("speed_share"), at.speed_scatter, timed)),
+        by_cover=capped(moving),
+        by_limit=capped((occupied - col("limit")) / at.occupancy_scale),
+    )
+    by_limit, stop_line = col("by_limit"), col("stop_line")
+    blended = stop_line * by_limit + (1 - stop_line) * col("by_cover")
+    # Until free flow is known, only a nearly empty or a nearly covered loop can tell.
+    plain = (by_limit > 0) | (occupied < at.dense_occupancy) | (stop_line == 1)
+    by_occupancy = when(by_limit > 0, apply(np.fmax, blended, by_limit), blended)
+    by_occupancy = by_occupancy.otherwise(when(plain, by_limit, UNKNOWN))
+    # A covered loop that counts nothing is a standstill only if a queue led up to it.
+    hung = BLIND & (col("queued").otherwise(0) < at.blocked_occupancy)
+    return readings.assign(odds=when(hung, UNKNOWN, col("by_speed").otherwise(by_occupancy)))
+
+
+def _slow_odds(share_of_limit: Array, scatter: Array, vehicles: Array) -> Array:
+    """The log odds that traffic is below the limit. One vehicle alone may be off by a fifth."""
+    return np.asarray(-np.log(share_of_limit) / np.sqrt(scatter**2 + 0.2**2 / vehicles.clip(1)))
+
+
+def _thinness(occupied: Array, dense: Array) -> Array:
+    return np.asarray(np.maximum(dense / np.maximum(occupied, 0.01), 1) ** 1.5)
 
 
 def shows_jam(name: str, claims: Events, period: float, at: FieldSettings) -> Fluent:

@@ -1,12 +1,13 @@
 """The numbers in the field rules. Each description says what one is, and then why."""
 
-from typing import Any, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import Field, model_validator
 
 from liffey.runtime.settings import Section
 
-DAY = 86_400
+HOUR, DAY = 3600, 86_400
+Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 
 def _number(default: float, description: str, most: float = 1e6) -> Any:
@@ -15,6 +16,34 @@ def _number(default: float, description: str, most: float = 1e6) -> Any:
 
 class FieldSettings(Section):
     # What a sensor says.
+    jam_speed: float = _number(
+        0.6,
+        "Share of its free-flow speed below which traffic is congested. A road passes most at "
+        "about three quarters, so this is well into a queue.",
+        1,
+    )
+    dense_occupancy: float = _number(
+        12,
+        "% occupancy from which vehicles hinder each other. Free flow is learnt below it, and "
+        "occupancy shows a jam mainly above it.",
+        100,
+    )
+    speed_scatter: float = _number(
+        0.03, "Relative change of a measured speed that is worth one unit of log odds a reading.", 1
+    )
+    cover_scatter: float = _number(
+        0.06,
+        "The same for a speed worked out from occupancy, which lorries and rounding disturb.",
+        1,
+    )
+    waiting_time: float = _number(
+        0.2,
+        "Seconds that the mean vehicle waits on a loop in light traffic, from which it is taken "
+        "to be at a stop line. Elsewhere none wait.",
+    )
+    learning_vehicles: float = _number(
+        100, "Vehicles that a sensor must see before it knows its free flow. Their mean is steady."
+    )
     jam_occupancy: float = _number(
         60,
         "% occupancy from which a sensor shows a jam. A red light alone covers a stop-line loop "
@@ -55,7 +84,46 @@ class FieldSettings(Section):
     usual_days: float = Field(
         7, ge=1, le=365, description="Days that the usual level remembers. One of each weekday."
     )
+    learning_days: int = Field(
+        2,
+        ge=1,
+        le=5,
+        description="Days of a kind that a sensor must see before a flow can be unusual. "
+        "One day is no baseline.",
+    )
+    weekend: tuple[Weekday, ...] = Field(
+        ("sat", "sun"), description="The days whose usual flow is learnt apart from the others'."
+    )
+    unusual_spreads: float = _number(
+        3, "Standard deviations from the usual count that an unusual flow must also be."
+    )
     # Faulty sensors.
+    dead_after: float = _number(
+        12 * HOUR,
+        "Seconds of zeros that are `stuck_zero` with no other sign. No night is so long.",
+    )
+    stuck_on_after: float = _number(
+        HOUR / 2,
+        "Seconds for which a loop is covered and counts nothing, or counts and is not covered, or "
+        "repeats a high occupancy, before that is a fault. A standstill seldom lasts so long.",
+    )
+    pinned_occupancy: float = _number(
+        70, "% occupancy above which a real queue does not stay level. PeMS has the same.", 100
+    )
+    pinned_after: float = _number(
+        2 * HOUR, "Seconds level above that which are `stuck_occupancy`. A whole peak."
+    )
+    miscount: float = Field(
+        1.7,
+        gt=1,
+        le=100,
+        description="Factor by which both the count and the vehicles per unit of occupancy must "
+        "differ from their normal to be a miscount. A change in the share of lorries does less.",
+    )
+    most_flow: float = _number(
+        320,
+        "Vehicles a minute that are `impossible` where no maximum is given. Eight full lanes.",
+    )
     sensor_record: float = _number(
         20, "Periods over which a sensor's record is kept. Two hours span a peak.", 200
     )
@@ -136,6 +204,24 @@ class FieldSettings(Section):
         description="Seconds before a journey's end for which its place is already a terminus. "
         "A bus stands there first, with its delay still growing.",
     )
+    open_speed: float = _number(
+        15,
+        "m/s of usual pace from which one slow leg is evidence, if three vehicles give it. "
+        "Nothing averages 54 km/h through stops and lights.",
+    )
+    longest_leg: float = _number(
+        300, "Seconds between two reports that still show a pace. A bus may turn back in more.", 600
+    )
+    parked_after: float = _number(
+        1200,
+        "Seconds of standing with a growing delay after which a bus is parked, and off duty. "
+        "A queue moves sooner.",
+    )
+    stale_delay: float = _number(
+        HOUR,
+        "Seconds of delay from which a bus that does not move is on an old trip, and not late. "
+        "For one that moves, three times as much.",
+    )
     # Faulty buses.
     bus_record: float = _number(
         600, "Seconds over which a bus's record is kept. Some 30 reports.", 7200
@@ -201,6 +287,13 @@ class FieldSettings(Section):
         2,
         "Log odds a minute of either side's word under the paper's rules, which rank neither.",
     )
+    doubt: float = Field(
+        1,
+        ge=1,
+        le=100,
+        description="What the log odds of `probabilities.csv` are divided by. `weigh` takes each "
+        "minute as fresh evidence, though a source's errors persist.",
+    )
     jam_lasts: float = _number(1800, "Seconds that a jam lasts on average. Half of a peak hour.")
     clear_lasts: float = _number(
         7200, "Seconds between jams at a place that is in doubt. About two in a peak."
@@ -230,6 +323,11 @@ class FieldSettings(Section):
     shortest_episode: float = _number(
         150, "Seconds. Anything shorter is a cycle or so at the lights, and is not reported."
     )
+
+    @property
+    def weekend_days(self) -> list[int]:
+        """The weekend, with Monday as 0."""
+        return [get_args(Weekday).index(day) for day in self.weekend]
 
     @model_validator(mode="after")
     def _in_order(self) -> Self:

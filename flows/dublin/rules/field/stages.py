@@ -8,10 +8,20 @@ from dataclasses import dataclass
 
 from flows.dublin.city.city import City
 from flows.dublin.rules import paper
-from flows.dublin.rules.field import bus_checks, buses, places, sensor_checks, sensors
+from flows.dublin.rules.field import bus_checks, buses, normal, places, sensor_checks, sensors
 from flows.dublin.rules.rule_set import Rules
 from flows.dublin.rules.streams import Streams
-from operators import Condition, Events, Fluent, col, holds_after, holds_for, lasting, noise
+from operators import (
+    Condition,
+    Events,
+    Fluent,
+    apply,
+    col,
+    holds_after,
+    holds_for,
+    noise,
+    restrict,
+)
 from operators.noise import Opinion
 from operators.rules.expressions import Testable
 from operators.trailing import dated_back
@@ -29,11 +39,13 @@ class Side:
 
 def check_readings(city: City, streams: Streams) -> Events:
     """Each reading beside its sensor's past and its neighbours, with the fault that it shows."""
-    at = city.settings.field
+    at, period = city.settings.field, city.settings.period
     readings = sensor_checks.self_checked(streams.readings, city, at)
-    readings = sensor_checks.judged(sensor_checks.cross_checked(readings, city, at), at)
+    readings = normal.with_usual_flow(readings, city, at)
+    readings = normal.with_free_flow(readings, period, at, **sensor_checks.long_runs(period, at))
+    readings = sensor_checks.judged(sensor_checks.cross_checked(readings, city, at), period, at)
     # A reading describes the period that it ends.
-    return sensors.claims(dated_back("periods", readings, city.settings.period), city, at)
+    return sensors.claims(dated_back("periods", readings, period), city, at)
 
 
 def traffic_levels(city: City, readings: Events) -> list[Fluent]:
@@ -42,26 +54,32 @@ def traffic_levels(city: City, readings: Events) -> list[Fluent]:
         sensors.level("flow", readings, "flow", city),
         sensors.level("aggregate_count", readings, "count", city),
         sensors.flow_trend(readings, city.settings.period, city.settings.thresholds),
+        sensors.learning(readings, city.settings.period, city.settings.field),
     ]
 
 
 def hear_sensors(city: City, streams: Streams, readings: Events) -> Side:
     """Which sensors are faulty, and what the others say of each place."""
     settings, at, period = city.settings, city.settings.field, city.settings.period
-    fluents: list[Fluent] = []
     name, discarded, noisy = "scats_reported_congestion", None, None
+    heard, unusual = (
+        sensor_checks.heard(readings, period),
+        sensors.unusual_flow(readings, period, at),
+    )
+    telling = readings.where(~col("odds").is_missing(), "telling readings")
     if settings.adaptive:
-        heard, wrong = sensor_checks.heard(readings, period), sensor_checks.wrong_readings(readings)
+        wrong = sensor_checks.wrong_readings(readings, at)
         noisy = holds_for("noisy_scats", wrong & heard)
         silent = sensor_checks.silent(readings, heard, streams.distrusted, city)
-        fluents += [
+        fluents = [
+            restrict("unusual_flow", unusual, heard & ~wrong),
             sensor_checks.sensor_flow_noise(noisy, heard, city),
             noisy,
-            sensor_checks.faulty_sensor(wrong, heard, silent),
+            sensor_checks.faulty_sensor(wrong, silent),
         ]
-        trusted = readings.where(~holds_after(wrong), "trusted readings")
+        trusted = telling.where(~holds_after(wrong), "trusted readings")
     else:
-        trusted = readings.assign(record=1)
+        fluents, trusted = [restrict("unusual_flow", unusual, heard)], telling.assign(record=1)
     if (doubted := streams.doubted(noisy)) is None:
         fluents.append(sensors.shows_jam(name, readings, period, at))
     else:
@@ -76,13 +94,14 @@ def hear_sensors(city: City, streams: Streams, readings: Events) -> Side:
 def follow_buses(city: City, streams: Streams) -> tuple[Events, Fluent]:
     """Each report with how its bus moves, and when each bus is off duty."""
     moves = buses.movement(streams.buses, city.settings.field)
-    return moves, buses.off_duty(moves, city.settings.thresholds)
+    slow = buses.dawdling(moves, city.settings.field)
+    return moves, buses.off_duty(moves, slow, city.settings)
 
 
 def service_quality(city: City, streams: Streams, moves: Events, off_duty: Fluent) -> list[Fluent]:
     """How buses and lines keep time, and how each bus is driven."""
     at = city.settings.thresholds
-    punctuality = buses.punctuality(moves, off_duty, at)
+    punctuality = buses.punctuality(moves, off_duty, city.settings)
     lines = buses.line_punctuality(moves, punctuality, at)
     style = paper.driving_style(streams.buses, at)
     return [punctuality, lines, style, paper.driving_quality(punctuality, style)]
@@ -91,17 +110,23 @@ def service_quality(city: City, streams: Streams, moves: Events, off_duty: Fluen
 def hear_buses(city: City, moves: Events, off_duty: Fluent, roadside: Side | None) -> Side:
     """Which buses are faulty, and what the others say of each place."""
     at, adaptive = city.settings.field, city.settings.adaptive
-    # A bus with a bad flag is still heard, by its movement. One with a bad position is not.
-    checked = bus_checks.self_checked(moves, at)
+    checked = bus_checks.self_checked(buses.dawdling(moves, at), at)
     if not adaptive:
         checked = checked.assign(record=1)
-    telling = checked.where(buses.HELD | (col("pace") >= at.free_speed), "held or free")
     position = bus_checks.wrong_position(checked, at) if adaptive else None
+    # A bus with a bad flag is still heard, by its movement. One with a bad position is not.
     heard = ~off_duty & ~position if position is not None else ~off_duty
-    reports = places.near("buses at a place", telling.where(heard), city).by("place")
-    held = places.held_up(reports, places.terminus(moves, city, at), at)
-    witnesses = places.witnesses(held, at)
-    claims = places.buses_claims(reports, held, witnesses, at)
+    if "off_road" in moves.kinds:
+        heard &= col("off_road") == 0
+
+    waiting = places.near("held at a place", checked.where(buses.HELD).where(heard), city)
+    held = places.held_up(waiting.by("place"), places.terminus(checked, city, at), at)
+    moving = places.near("buses at a place", moves.where(col("rough_pace") > 0).where(heard), city)
+    moving = moving.assign(heading=apply(buses.heading, col("all_east"), col("all_north")))
+    moving = places.against_usual(moving.by("place"), at)
+    slowed = places.slowed(moving, at)
+    witnesses = places.witnesses(held, slowed, at)
+    claims = places.buses_claims(held, slowed, places.passing(moving, at), witnesses, at)
     opinion = places.opinion("buses", claims, at.standing_odds, at)
     fluents = [places.episodes("bus_reported_congestion", opinion["jam"], at)]
     if position is None:
@@ -133,9 +158,8 @@ def fuse(city: City, fluents: Sequence[Fluent], roadside: Side | None, fleet: Si
         jam = places.decided(of_sensors, of_buses, policy)
     congestion, probability = places.episodes("congestion", jam, at), None
     if policy == "weigh":
-        weighed = noise.weigh("jam", [side.claims for side in sides], places.persistence(at))
-        congestion = lasting("congestion", weighed.holds, at.shortest_episode)
-        probability = weighed.probability
+        weighed = places.weighed([side.claims for side in sides], at)
+        congestion, probability = weighed.holds, weighed.probability
     return Rules(
         [*fluents, congestion],
         probability,

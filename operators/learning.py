@@ -1,0 +1,228 @@
+"""What an entity's whole past adds up to, in a few numbers. Nothing here looks ahead."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from operators.columns.ordering import key_order, run_starts
+from operators.columns.rows import NEVER, Array, Ints, Rows, micros
+from operators.graph.nodes import Kernel, RuleError, State, Stretch
+from operators.rules.events import Events, expect_events
+from operators.rules.expressions import Condition, Expr, Term, Value, as_expr
+
+__all__ = ["Average", "Run", "Sum", "learnt"]
+
+_FORGOTTEN = 8
+"""Memories after which a lesson has a three-thousandth of its weight, and is dropped."""
+
+
+class Lesson(Term):
+    """One number about an entity's past, made of one or two sums. It passes over missing values."""
+
+    sums = 1
+    while_: Condition | None = None
+
+    def __init__(self, value: Value) -> None:
+        self.value = as_expr(value)
+        self.parts = (self.value,)
+
+    def terms(self, rows: Rows) -> list[Array]:
+        """Return what each row adds to each of the sums."""
+        value = self.value.column(rows)
+        return [np.where(np.isfinite(value), value, 0)]
+
+    def answer(self, sums: Array) -> Array:
+        return np.asarray(sums[:, 0])
+
+    def check(self, rule: str, kinds: Mapping[str, type]) -> type:
+        for part in self.parts:
+            if part.check(rule, kinds) is str:
+                raise RuleError(f"{rule}: {self} needs numbers, but {part} is text.")
+        return float
+
+    def __str__(self) -> str:
+        return f"{type(self).__name__.lower()}({self.value})"
+
+
+class Sum(Lesson):
+    """The sum of a value, in which older events count for less."""
+
+
+class Average(Lesson):
+    """The weighted mean of a value, in which older events count for less."""
+
+    sums = 2
+
+    def __init__(self, value: Value, weight: Value = 1) -> None:
+        self.value, self.weight = as_expr(value), as_expr(weight)
+        self.parts = (self.value, self.weight)
+
+    def terms(self, rows: Rows) -> list[Array]:
+        value, weight = self.value.column(rows), self.weight.column(rows)
+        given = np.isfinite(value) & np.isfinite(weight) & (weight > 0)
+        weight = np.where(given, weight, 0)
+        return [np.where(given, value, 0) * weight, weight]
+
+    def answer(self, sums: Array) -> Array:
+        return np.asarray(sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan))
+
+
+class Run(Lesson):
+    """The sum of a value since the last step in which a condition was not true. It does not fade."""
+
+    def __init__(self, value: Value, while_: Condition) -> None:
+        self.value, self.while_ = as_expr(value), while_
+        self.parts = (self.value, while_)
+
+    def __str__(self) -> str:
+        return f"total({self.value}) while {self.while_}"
+
+
+def learnt(
+    name: str,
+    events: Events,
+    *,
+    every: float,
+    memory: float,
+    apart: tuple[Expr, int] | None = None,
+    **lessons: Lesson,
+) -> Events:
+    """The same events, with what their entity's earlier events have taught.
+
+    Time is cut into steps of `every` seconds, and a step teaches once it is over. Its weight then
+    falls to 1/e in `memory` seconds. `apart=(value, n)` learns apart for each whole value from 0
+    to n - 1, such as a direction. An event with no such value learns and teaches nothing.
+    """
+    expect_events(name, events)
+    if not 0 < every <= memory:
+        raise RuleError(f"{name}: every must be above 0 seconds, and no longer than memory.")
+    for column in lessons.keys() & {"time", "entity", *events.key}:
+        raise RuleError(f"{name}: {column} cannot be assigned. Use another name.")
+    part, parts = apart or (None, 1)
+    if part is not None and (part.check(name, events.kinds) is str or parts < 1):
+        raise RuleError(f"{name}: apart takes a number, and how many values it can have.")
+    seen = events.seeing(name, [*lessons.values(), *([] if part is None else [part])])
+    step = Learnt(lessons, micros(every), micros(memory), part, parts)
+    kinds = {**events.kinds, **dict.fromkeys(lessons, float)}
+    return Events(name, events.key, kinds, step, [seen.by(events.key)])
+
+
+class Learnt(Kernel):
+    """Keeps `sums` for each cell, which is a part of one of the `names`, as of its `last` step.
+
+    A step that is not over is shown again, so the state changes only when one ends.
+    """
+
+    passes = True
+
+    def __init__(
+        self, lessons: Mapping[str, Lesson], every: int, memory: int, part: Expr | None, parts: int
+    ) -> None:
+        self.lessons, self.memory, self.part, self.parts = lessons, memory, part, parts
+        self.every = self.behind = every
+        terms = [*lessons.values(), *([] if part is None else [part])]
+        self.reads = frozenset().union(*(term.reads for term in terms))
+
+    def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
+        begun, over = stretch.start // self.every, stretch.stop // self.every
+        rows = inputs[0]
+        rows = rows.filter(rows.time > (stretch.start if begun == over else begun * self.every))
+        names, sums, last = self._including(state, rows)
+        cell, step = self._cells(rows, names), -(-rows.time // self.every)
+        order = np.flatnonzero(cell >= 0)
+        if self.parts > 1:
+            order = order.take(key_order(cell.take(order)))
+
+        # A group is one cell's rows in one step.
+        starts = run_starts(cell.take(order), step.take(order))
+        leaders = order[starts]
+        cells, steps = cell.take(leaders), step.take(leaders)
+        group = np.full(len(rows), len(leaders))
+        group[order] = np.cumsum(starts) - 1
+        if begun == over:
+            before = sums[cells] * self._fading(steps - last[cells])
+        else:
+            added, kept = self._totals(rows, order, starts)
+            before = self._before(sums, last, cells, steps, added, kept)
+            done = np.flatnonzero(steps <= over)
+            done = done[run_starts(cells[done][::-1])[::-1]]
+            sums, last = sums.copy(), last.copy()
+            sums[cells[done]], last[cells[done]] = (before * kept + added)[done], steps[done]
+            names, sums, last = self._remembered(names, sums, last, over)
+
+        columns, first = {}, 0
+        for name, lesson in self.lessons.items():
+            answers = lesson.answer(before[:, first : first + lesson.sums])
+            columns[name], first = np.append(answers, np.nan).take(group), first + lesson.sums
+        return {"names": names, "sums": sums, "last": last}, rows.assign(**columns)
+
+    def _including(self, state: State, rows: Rows) -> tuple[Array, Array, Ints]:
+        """Return the state, with blank cells for the entities that are new."""
+        known = state.get("names", np.array([], np.str_))
+        if state and (rows.entity.find(known) >= 0).all():
+            return known, state["sums"], state["last"]
+        present = np.bincount(rows.entity.codes, minlength=len(rows.entity.names)) > 0
+        names = np.union1d(known, rows.entity.names[present])
+        width = sum(lesson.sums for lesson in self.lessons.values())
+        sums = np.zeros((len(names) * self.parts, width))
+        last = np.full(len(sums), NEVER // 2)
+        if state:
+            old = (names.searchsorted(known)[:, None] * self.parts + np.arange(self.parts)).ravel()
+            sums[old], last[old] = state["sums"], state["last"]
+        return names, sums, last
+
+    def _cells(self, rows: Rows, names: Array) -> Ints:
+        own = rows.entity.find(names)
+        if self.part is None:
+            return own
+        part = self.part.column(rows)
+        return np.where((part >= 0) & (part < self.parts), own * self.parts + part, -1).astype(int)
+
+    def _totals(self, rows: Rows, order: Ints, starts: Array) -> tuple[Array, Array]:
+        """Return what each group adds to each sum, and 0 where it breaks a run, else 1."""
+        first, lessons = np.flatnonzero(starts), self.lessons.values()
+        terms = [term.take(order) for lesson in lessons for term in lesson.terms(rows)]
+        # Rounding depends on the order of a sum, so rows at one instant are put in a fixed order.
+        instants = starts | run_starts(rows.time.take(order))
+        if len(tied := np.flatnonzero(~(instants & np.append(instants[1:], True)))):
+            keys = [*(term.take(tied) for term in terms), np.cumsum(instants).take(tied)]
+            fixed = tied.take(np.lexsort(keys))
+            for term in terms:
+                term[tied] = term.take(fixed)
+        added = np.column_stack([np.add.reduceat(term, first) for term in terms])
+        kept = np.ones_like(added)
+        for index, lesson in enumerate(each for each in lessons for _ in range(each.sums)):
+            if lesson.while_ is not None:
+                kept[:, index] = np.logical_and.reduceat(lesson.while_.test(rows)[order], first)
+        return added * kept, kept
+
+    def _before(
+        self, sums: Array, last: Ints, cells: Ints, steps: Ints, added: Array, kept: Array
+    ) -> Array:
+        """Return the sums as each group begins. All cells take their nth step together."""
+        leads = run_starts(cells)
+        fading = self._fading(steps - np.where(leads, last[cells], np.roll(steps, 1)))
+        before, now = np.empty_like(added), np.flatnonzero(leads)
+        before[now] = sums[cells[now]] * fading[now]
+        followed = np.append(~leads[1:], False)
+        while len(now := now[followed[now]]):
+            after = before[now] * kept[now] + added[now]
+            now += 1
+            before[now] = after * fading[now]
+        return before
+
+    def _fading(self, steps: Ints) -> Array:
+        """Return what is left of each sum after so many steps."""
+        age = (steps * (self.every / self.memory))[:, None]
+        fades = [each.while_ is None for each in self.lessons.values() for _ in range(each.sums)]
+        return np.asarray(np.where(fades, np.exp(-age), 1) * (age <= _FORGOTTEN))
+
+    def _remembered(
+        self, names: Array, sums: Array, last: Ints, over: int
+    ) -> tuple[Array, Array, Ints]:
+        latest = last.reshape(-1, self.parts).max(axis=1)
+        known = (over - latest) * (self.every / self.memory) <= _FORGOTTEN
+        if known.all():
+            return names, sums, last
+        cells = known.repeat(self.parts)
+        return names[known], sums[cells], last[cells]
