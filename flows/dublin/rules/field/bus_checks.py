@@ -31,7 +31,7 @@ _ON_THE_ROAD = col("at_stop").otherwise(0) == 0
 
 
 def self_checked(slow: Events, at: FieldSettings) -> Events:
-    """Each dawdling report with the bus's recent past: its hold-up, its signs of faults, its `record`."""
+    """Each dawdling report with the bus's hold-up, its signs of faults and its `record`."""
     # A bus that really stands makes up no time, and neither reaches nor leaves a stop.
     progress = ~NEW_JOURNEY & ((col("lost") < 0) | (col("at_stop") != col("previous_at_stop")))
     unflagged = HELD & SAYS_CLEAR & _ON_THE_ROAD

@@ -15,6 +15,8 @@ from operators.seasonal import usual
 UNKNOWN = float("nan")
 count, occupancy, speed = col("count"), col("occupancy"), col("speed")
 SOUND = col("sound") == 1
+_FREE_FLOW = 1.08
+"""Free flow is by convention the 85th percentile of speed, about so far above these means."""
 _FIRST_WEEKDAY = 3
 """1 January 1970 was a Thursday, and Monday is 0."""
 
@@ -59,35 +61,50 @@ def with_usual_flow(readings: Events, city: City, at: FieldSettings) -> Events:
 def with_free_flow(readings: Events, period: float, at: FieldSettings, **more: Lesson) -> Events:
     """Each reading with its sensor's `free_cover` and `free_speed`, once those are known.
 
-    `stop_line` rises from 0 to 1 as vehicles are seen to wait on the loop even in light traffic.
+    It also has the `mean_cover` in light traffic, and the `jitter` of that between readings.
     """
+    readings = readings.assign(cover=cover(when(SOUND, occupancy, UNKNOWN), count, period))
+    own, timed = col("cover"), when(SOUND & (speed > 0), count, 0)
+    # A loop that has begun to count double must not teach that this is normal.
+    in_excess = count > at.miscount * col("usual") + at.least_count
     readings = readings.assign(
-        log_cover=apply(np.log, cover(when(SOUND, occupancy, UNKNOWN), count, period)),
-        lightness=apply(_lightness, occupancy, at.dense_occupancy),
-        timed=when(SOUND & (speed > 0), count, 0),
+        vehicles=when(in_excess | own.is_missing(), 0, count),
+        jump=abs(own - cover(col("last_occupancy"), col("last_count"), period)),
     )
-    log_cover, light, timed = col("log_cover"), col("lightness"), col("timed")
+    vehicles, dense = col("vehicles"), at.dense_occupancy
+    empty, light = (
+        vehicles * apply(_below, occupancy, most) for most in (0.6 * dense, 1.2 * dense)
+    )
     readings = learnt(
         "free flow",
         readings,
         every=period,
         memory=max(at.usual_days * DAY, period),
-        mean_log=Average(log_cover, light),
-        mean_square=Average(log_cover * log_cover, light),
-        light_occupancy=Average(occupancy, when(log_cover.is_missing(), 0, light)),
-        covered_by=Sum(when(log_cover.is_missing(), 0, count)),
-        fast_speed=Average(speed, timed * apply(_swiftness, speed)),
+        least_cover=Average(own, empty),
+        light_occupancy=Average(occupancy, empty),
+        mean_cover=Average(own, light),
+        jitter=Average(apply(np.minimum, col("jump"), 2), light),
+        covered_by=Sum(vehicles),
+        fast_speed=Average(speed, apply(_swiftness, speed, timed)),
         timed_so_far=Sum(timed),
         **more,
     )
     # A loop that has only ever been crowded may never have seen a clear road.
     seen_clear = col("light_occupancy") <= 2 * at.dense_occupancy
     known = (col("covered_by") >= at.learning_vehicles) & seen_clear
+    timed_enough = col("timed_so_far") >= at.learning_vehicles
     return readings.assign(
-        free_cover=when(known, apply(np.exp, col("mean_log")), UNKNOWN),
-        free_speed=when(col("timed_so_far") >= at.learning_vehicles, col("fast_speed"), UNKNOWN),
-        stop_line=apply(_stop_line, col("mean_log"), col("mean_square"), at.waiting_time),
+        free_cover=when(known, col("least_cover") / _FREE_FLOW, UNKNOWN),
+        free_speed=when(timed_enough, col("fast_speed") * _FREE_FLOW, UNKNOWN),
     )
+
+
+def stop_line(mean_cover: Expr, jitter: Expr, at: FieldSettings) -> Expr:
+    """From 0 to 1, as vehicles are seen to wait on a loop even in light traffic.
+
+    They then cover it for long, and for a time that depends on their luck with the lights.
+    """
+    return apply(_stop_line, mean_cover / at.stop_line_cover, jitter / at.stop_line_cover)
 
 
 def _offset(zone: str, seconds: float) -> float:
@@ -99,19 +116,16 @@ def _deviation(mean: Array, mean_square: Array) -> Array:
     return np.asarray(np.sqrt(np.maximum(mean_square - mean * mean, 0)))
 
 
-def _lightness(occupied: Array, dense: Array) -> Array:
-    """A weight that grows with the traffic, and falls away as vehicles begin to hinder others."""
-    return np.asarray(occupied / (1 + (1.5 * occupied / dense) ** 6))
+def _below(occupied: Array, most: Array) -> Array:
+    """A weight that falls away above `most`. It is never 0, so the lightest readings count."""
+    return np.asarray(1 / (1 + (occupied / most) ** 6))
 
 
-def _swiftness(speeds: Array) -> Array:
-    """A weight by which a reading at half the speed counts for a sixty-fourth."""
-    return np.asarray((speeds / 100) ** 6)
+def _swiftness(speeds: Array, vehicles: Array) -> Array:
+    """A weight by which half the speed counts for an eighth, and a lone driver for little."""
+    return np.asarray(speeds**3 * np.minimum(vehicles, 50))
 
 
-def _stop_line(mean_log: Array, mean_square: Array, waiting: Array) -> Array:
-    """Waiting shows as a mean cover above the typical one, or as one too long for any speed."""
-    typical = np.exp(mean_log)
-    waited = typical * np.expm1(_deviation(mean_log, mean_square) ** 2 / 2)
-    waited += np.maximum(typical - 1.3, 0)
-    return np.asarray(np.nan_to_num(np.clip(2 * waited / waiting - 1, 0, 1)))
+def _stop_line(long: Array, uneven: Array) -> Array:
+    both = np.fmin(np.interp(long, (0.85, 1.1), (0, 1)), np.interp(uneven, (0.2, 0.35), (0, 1)))
+    return np.asarray(np.nan_to_num(both))

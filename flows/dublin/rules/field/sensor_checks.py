@@ -4,7 +4,15 @@ import numpy as np
 
 from flows.dublin.city.city import City
 from flows.dublin.rules.field.faults import SENSOR_FAULTS
-from flows.dublin.rules.field.normal import SOUND, UNKNOWN, count, cover, occupancy, speed
+from flows.dublin.rules.field.normal import (
+    SOUND,
+    UNKNOWN,
+    count,
+    cover,
+    occupancy,
+    speed,
+    stop_line,
+)
 from flows.dublin.rules.field.settings import HOUR, FieldSettings
 from operators import (
     Condition,
@@ -30,10 +38,10 @@ from operators.trailing import Highest, Mean, Previous, Streak, Total, distinct,
 KINDS = tuple(kind for kind in SENSOR_FAULTS if kind != "silent")
 ZERO = (count == 0) & (occupancy.otherwise(0) < 1)
 BLIND, SPIKE, fault = col("blind") == 1, col("spike") == 1, col("fault")
-_FREE, _MOVING = col("free_cover"), col("stop_line") == 0
+_COVER = col("mean_cover")
 _FASTEST = 200
 """km/h. A mean speed above this is a controller's code for no value, such as 255."""
-_STEADY = 300
+STEADY = 300
 """Seconds. Shorter readings hold too few vehicles to judge alone, and are added up to this."""
 
 
@@ -62,14 +70,14 @@ def self_checked(readings: Events, city: City, at: FieldSettings) -> Events:
     share = count / col("sensor").look_up(city.maximum("count"), "max_count")
     covered = (occupancy >= at.covered_occupancy) & (share >= at.busy)
     too_many = (share > at.impossible_flow) | share.is_missing() & (
-        count > at.most_flow * max(period, _STEADY) / 60
+        count > at.most_flow * max(period, STEADY) / 60
     )
     readings = readings.assign(
         change=(count - before) / apply(_scatter, count + before),
         filling=(occupancy - col("last_occupancy")).otherwise(0),
         impossible=when(too_many | covered, 1, 0),
     )
-    ten, steady = 10 * period, max(period, _STEADY) - period / 2
+    ten, steady = 10 * period, max(period, STEADY) - period / 2
     readings = trailing(
         "ten readings",
         readings,
@@ -105,7 +113,8 @@ def long_runs(period: float, at: FieldSettings) -> dict[str, Lesson]:
 
 def cross_checked(readings: Events, city: City, at: FieldSettings) -> Events:
     """Each reading beside the means of its live, sound neighbours, as `their_count` and so on."""
-    period, compared = city.settings.period, ("count", "change", "filling", "stop_line")
+    period = city.settings.period
+    compared = ("count", "change", "filling", "usual", "mean_cover", "jitter")
     own = {name: when(SOUND, col(name).otherwise(0), 0) for name in compared}
     # A sensor that is not listed has no neighbours.
     listed = col("sensor").look_up({"": "", **city.locations}, "location")
@@ -124,7 +133,8 @@ def cross_checked(readings: Events, city: City, at: FieldSettings) -> Events:
     }
     readings = together.assign(**theirs).by("sensor")
     # One approach may have a green wave, and it is still at a junction with lights.
-    readings = readings.assign(stop_line=apply(np.fmax, col("stop_line"), col("their_stop_line")))
+    signs = (apply(np.fmax, col(name), col(f"their_{name}")) for name in ("mean_cover", "jitter"))
+    readings = readings.assign(stop_line=stop_line(next(signs), next(signs), at))
 
     change, filling = (col(n) - col(f"their_{n}").otherwise(0) for n in ("change", "filling"))
     odd, light = SPIKE & _wild(change, filling, at), occupancy < at.dense_occupancy
@@ -140,6 +150,7 @@ def cross_checked(readings: Events, city: City, at: FieldSettings) -> Events:
         mean_count=Mean(count),
         their_mean=Mean(col("their_count")),
         usual_mean=Mean(col("usual")),
+        their_usual_mean=Mean(col("their_usual")),
         light_count=Total(when(light, count, 0)),
         light_covered=Total(when(light, occupancy, 0)),
     )
@@ -148,13 +159,20 @@ def cross_checked(readings: Events, city: City, at: FieldSettings) -> Events:
 def judged(readings: Events, period: float, at: FieldSettings) -> Events:
     """Each cross-checked reading with the `fault` that it shows, and its sensor's `record`."""
     light_cover = cover(col("light_covered"), col("light_count"), period)
-    vehicles = apply(np.fmax, col("light_count"), col("light_covered") * (period / 100) / _FREE)
+    vehicles = apply(np.fmax, col("light_count"), col("light_covered") * (period / 100) / _COVER)
     readings = readings.assign(
-        miscount=when(vehicles >= at.learning_vehicles / 2, light_cover / _FREE, UNKNOWN)
+        miscount=when(vehicles >= at.learning_vehicles / 2, light_cover / _COVER, UNKNOWN)
     )
     busier, slower = col("mean_count") / col("usual_mean"), col("miscount")
     highest = apply(np.fmax, apply(np.fmax, col("peak"), col("their_count")), col("last_count"))
-    leapt = (count > 5 * highest) & (count > 5 * at.least_capacity * max(period, _STEADY) / 60)
+    leapt = (count > 5 * highest) & (count > 5 * at.least_capacity * max(period, STEADY) / 60)
+
+    # A lively night is no miscount, and nor is a long wait at a red light.
+    by_day = col("mean_count") > col("peak") / 2
+    alone = col("their_mean") > 0.8 * col("their_usual_mean")
+    alone |= col("their_mean").is_missing() & (col("stop_line") < 1)
+    lacking = (col("usual_mean") - col("mean_count")) * at.sensor_record
+    alone &= lacking > 5 * apply(np.sqrt, col("usual_mean") * at.sensor_record)
 
     def lasted(run: str, seconds: float, readings: int) -> Condition:
         return col(run) + period >= max(seconds, readings * period)
@@ -168,10 +186,10 @@ def judged(readings: Events, period: float, at: FieldSettings) -> Events:
         "stuck_occupancy": _pinned(at) & lasted("pinned_for", at.pinned_after, 8)
         | _level(at) & lasted("level_for", at.stuck_on_after, 6),
         "no_occupancy": (col("uncovered") == 1)
-        & (count * _FREE >= 0.03 * period)
+        & (count * _COVER >= 0.03 * period)
         & lasted("uncovered_for", at.stuck_on_after, 3),
-        "overcounting": (slower < 1 / at.miscount) & (busier > at.miscount),
-        "undercounting": (slower > at.miscount) & (busier < 1 / at.miscount) & _MOVING,
+        "overcounting": (slower < 1 / at.miscount) & (busier > at.miscount) & by_day,
+        "undercounting": (slower > at.miscount) & (busier < 1 / at.miscount) & alone,
     }
     shown: Value = ""
     for kind in reversed(KINDS):

@@ -4,7 +4,7 @@ import numpy as np
 
 from flows.dublin.city.city import City
 from flows.dublin.rules.field.normal import UNKNOWN, count, cover, occupancy, speed
-from flows.dublin.rules.field.sensor_checks import BLIND
+from flows.dublin.rules.field.sensor_checks import BLIND, STEADY
 from flows.dublin.rules.field.settings import FieldSettings
 from flows.dublin.settings import Thresholds
 from operators import (
@@ -65,7 +65,7 @@ def unusual_flow(readings: Events, period: float, at: FieldSettings) -> Fluent:
     A reading begins it by a wide margin, and it lasts until one is nearly usual again.
     """
     seen, usual = col("recent_count"), col("expected")
-    chance = apply(np.sqrt, usual / max(1, 300 / period) + 1)
+    chance = apply(np.sqrt, usual / max(1, STEADY / period) + 1)
     margin = at.unusual_spreads * apply(np.fmax, col("spread"), chance)
     known, lowest, highest = _knows_usual(at), at.starved * usual, usual / at.starved**0.75
     low, high = (
@@ -106,10 +106,9 @@ def claims(readings: Events, city: City, at: FieldSettings) -> Events:
     A measured speed is the best evidence, and occupancy the next. A count alone is none.
     """
     period, vehicles, occupied = city.settings.period, col("recent_count"), col("recent_occupancy")
-    minutes = max(period, 300) / 60
 
     def odds(share_of_free: Expr, scatter: float, sample: Expr) -> Expr:
-        return apply(_slow_odds, share_of_free / at.jam_speed, scatter, sample) / minutes
+        return apply(_slow_odds, share_of_free / at.jam_speed, scatter, sample) / (STEADY / 60)
 
     def capped(value: Expr) -> Expr:
         return apply(np.clip, value, -at.clear_odds, at.sensor_odds)
@@ -123,8 +122,8 @@ def claims(readings: Events, city: City, at: FieldSettings) -> Events:
         limit=at.blocked_occupancy + served * (at.jam_occupancy - at.blocked_occupancy),
     )
     # Slow vehicles on an empty road are lorries, and not a queue.
-    thin = apply(_thinness, occupied, at.dense_occupancy)
-    moving = odds(col("cover_share") * thin, at.cover_scatter, vehicles * minutes * 60 / period)
+    thin = apply(np.maximum, at.dense_occupancy / occupied, 1)
+    moving = odds(col("cover_share") * thin, at.cover_scatter, vehicles * max(1, STEADY / period))
     readings = readings.assign(
         by_speed=capped(odds(col("speed_share"), at.speed_scatter, timed)),
         by_cover=capped(moving),
@@ -144,10 +143,6 @@ def claims(readings: Events, city: City, at: FieldSettings) -> Events:
 def _slow_odds(share_of_limit: Array, scatter: Array, vehicles: Array) -> Array:
     """The log odds that traffic is below the limit. One vehicle alone may be off by a fifth."""
     return np.asarray(-np.log(share_of_limit) / np.sqrt(scatter**2 + 0.2**2 / vehicles.clip(1)))
-
-
-def _thinness(occupied: Array, dense: Array) -> Array:
-    return np.asarray(np.maximum(dense / np.maximum(occupied, 0.01), 1) ** 1.5)
 
 
 def shows_jam(name: str, claims: Events, period: float, at: FieldSettings) -> Fluent:

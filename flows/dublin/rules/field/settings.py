@@ -23,23 +23,23 @@ class FieldSettings(Section):
         1,
     )
     dense_occupancy: float = _number(
-        12,
+        14,
         "% occupancy from which vehicles hinder each other. Free flow is learnt below it, and "
         "occupancy shows a jam mainly above it.",
         100,
     )
     speed_scatter: float = _number(
-        0.03, "Relative change of a measured speed that is worth one unit of log odds a reading.", 1
+        0.02, "Relative change of a measured speed that is worth one unit of log odds a reading.", 1
     )
     cover_scatter: float = _number(
-        0.06,
+        0.04,
         "The same for a speed worked out from occupancy, which lorries and rounding disturb.",
         1,
     )
-    waiting_time: float = _number(
-        0.2,
-        "Seconds that the mean vehicle waits on a loop in light traffic, from which it is taken "
-        "to be at a stop line. Elsewhere none wait.",
+    stop_line_cover: float = _number(
+        1,
+        "Seconds for which the mean vehicle covers a loop in light traffic, from which the loop "
+        "may be at a stop line. A moving one takes under that at 25 km/h.",
     )
     learning_vehicles: float = _number(
         100, "Vehicles that a sensor must see before it knows its free flow. Their mean is steady."
