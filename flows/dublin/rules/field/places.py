@@ -52,15 +52,21 @@ def terminus(slow: Events, city: City, at: FieldSettings) -> Fluent:
 
 def against_usual(reports: Events, at: FieldSettings) -> Events:
     """Each report with the `usual_pace` of a clear road at its place, in its direction."""
-    rough = col("rough_pace")
-    return learnt(
+    # One leg alone may be a position that catches up in a leap.
+    rough = when(col("seconds") > col("gap"), col("rough_pace"), col("pace"))
+    # A slow vehicle reports more often from one place, so each report counts by the metres.
+    metres = rough * col("gap")
+    reports = learnt(
         "usual pace",
         reports,
         every=at.expiry,
         memory=max(at.usual_days * DAY, at.expiry),
         apart=(col("heading"), 4),
-        usual_pace=Average(rough, apply(_swiftness, rough, col("gap"))),
+        mean_pace=Average(rough, metres),
+        fast_pace=Average(rough, metres * rough * rough),
     )
+    # Hours of jam pull the first down, and a few wild positions push the second up.
+    return reports.assign(usual_pace=apply(np.minimum, 1.5 * col("mean_pace"), col("fast_pace")))
 
 
 def slowed(reports: Events, at: FieldSettings) -> Events:
@@ -86,7 +92,9 @@ def held_up(reports: Events, terminus: Fluent, at: FieldSettings) -> Events:
     """The reports of held buses. The likelier a layover is there, the more creeping it takes."""
     held = reports.assign(route=col("line").otherwise("none"))
     on_its_way = ~terminus & (_crept(at) | ~groups.some(terminus, "place"))
-    return held.where(on_its_way | CREEPING & (col("crept") >= 2 * at.creeps), "held up")
+    queued = on_its_way | CREEPING & (col("crept") >= 2 * at.creeps)
+    # One that has just pulled away was held somewhere else.
+    return held.where(queued & (col("leg_speed") < at.free_speed), "held up")
 
 
 def witnesses(held: Events, slowed: Events, at: FieldSettings) -> Expr:
@@ -194,11 +202,6 @@ def _tempered(chance: Array, doubt: Array) -> Array:
 
 def _rounded(probability: Array) -> Text:
     return Text(np.rint(probability * 100).astype(np.int64), _HUNDREDTHS)
-
-
-def _swiftness(pace: Array, seconds: Array) -> Array:
-    """A weight by which a vehicle that crosses at half the pace counts for an eighth."""
-    return np.asarray(np.square(pace * pace) * seconds)
 
 
 def _crept(at: FieldSettings) -> Condition:

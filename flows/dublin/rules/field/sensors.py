@@ -67,6 +67,8 @@ def unusual_flow(readings: Events, period: float, at: FieldSettings) -> Fluent:
     seen, usual = col("recent_count"), col("expected")
     chance = apply(np.sqrt, usual / max(1, STEADY / period) + 1)
     margin = at.unusual_spreads * apply(np.fmax, col("spread"), chance)
+    # A lively night is many times the usual, and still hardly any traffic.
+    margin = apply(np.fmax, margin, col("peak") / 6)
     known, lowest, highest = _knows_usual(at), at.starved * usual, usual / at.starved**0.75
     low, high = (
         (seen < lowest) & (seen < usual - margin),
