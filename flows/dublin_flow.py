@@ -25,7 +25,9 @@ def field_rules(city: City, streams: Streams) -> Rules:
     if "readings" in streams.present:
         readings = stages.check_readings(city, streams)
         fluents += stages.traffic_levels(city, readings)
-        roadside = stages.hear_sensors(city, streams, readings)
+        # Speed and occupancy are judged against the free flow that each sensor has learnt.
+        covers = stages.judge_covers(city, readings)
+        roadside = stages.hear_sensors(city, streams, readings, covers)
 
     # Buses: each is checked against its own movement, and against the sensors that it passes.
     if "buses" in streams.present:

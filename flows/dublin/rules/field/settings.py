@@ -6,7 +6,10 @@ from pydantic import Field, model_validator
 
 from liffey.runtime.settings import Section
 
-HOUR, DAY = 3600, 86_400
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+STEADY = 300
+"""Seconds. Shorter readings hold too few vehicles to judge alone, and are added up to this."""
+UNKNOWN = float("nan")
 Weekday = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"]
 
 
@@ -65,16 +68,16 @@ class FieldSettings(Section):
         "a reading near the threshold.",
     )
     busy: float = _number(
-        0.5,
-        "Share of capacity that must be expected before a low flow can mean a jam. A quieter road "
-        "has too few vehicles to queue.",
-        1,
+        0.5, "Share of capacity that cannot pass at `covered_occupancy`. See there.", 1
     )
     starved: float = _number(
-        0.45,
-        "Share of the expected flow below which a busy sensor with no occupancy shows a jam. "
-        "One lane lost of two leaves less than half.",
+        0.6,
+        "Share of the usual flow below which `unusual_flow` is `low`. One lane lost of two "
+        "leaves less, and a wet day more.",
         1,
+    )
+    swollen: float = Field(
+        1.6, gt=1, le=100, description="Times the usual flow above which it is `high`."
     )
     least_capacity: float = _number(
         10,

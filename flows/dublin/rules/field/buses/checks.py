@@ -1,6 +1,6 @@
 """Which buses to distrust. Each is checked against its own movement, and then against others."""
 
-from flows.dublin.rules.field.buses import (
+from flows.dublin.rules.field.buses.movement import (
     CREEPING,
     HAS_PATTERN,
     HELD,

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from flows.dublin.rules.field.normal import UNKNOWN
-from flows.dublin.rules.field.settings import DAY, FieldSettings
+from flows.dublin.rules.field.settings import DAY, UNKNOWN, FieldSettings
 from flows.dublin.rules.paper import SAYS_CONGESTED
 from flows.dublin.settings import Settings, Thresholds
 from operators import (
@@ -78,7 +77,7 @@ def dawdling(moves: Events, at: FieldSettings) -> Events:
 
 
 def _dawdling(moves: Events, at: FieldSettings) -> Events:
-    brisk = col("gained") - col("metres") >= at.free_speed * col("seconds")
+    brisk = col("gained") - col("metres") >= 1.2 * at.slow_speed * col("seconds")
     slow = moves.where(~brisk | col("pace").is_missing() | SAYS_CONGESTED, "dawdling")
     is_slow = col("pace") < at.slow_speed
     # With few reports, each leg is a step of its own.
