@@ -7,7 +7,7 @@ from typing import get_args
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from flows.dublin.rules.field.settings import FieldSettings
+from flows.dublin.field_settings import FieldSettings
 from flows.dublin.settings import Settings, Thresholds
 from liffey.alerts import AlertSettings
 from liffey.formats.tables import TableSettings

@@ -29,7 +29,7 @@ _KNOWN = {
     *("flow", "aggregate_count", "flow_trend", "scats_reported_congestion", "congestion"),
     *("sensor_flow_noise", "noisy_scats", "noisy_bus", "faulty_sensor", "faulty_bus"),
     *("punctuality", "line_punctuality", "driving_style", "driving_quality"),
-    *("bus_reported_congestion", "source_disagreement"),
+    *("bus_reported_congestion", "source_disagreement", "unusual_flow", "learning"),
 }
 _SHOWN = 3
 _SOURCES = {

@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from flows.dublin.rules.field.settings import FieldSettings
+from flows.dublin.field_settings import FieldSettings
 from liffey.errors import UserError
 from liffey.formats.tables import TableSettings
 from liffey.runtime.settings import RunSettings, Section, load

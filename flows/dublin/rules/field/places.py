@@ -3,7 +3,7 @@
 import numpy as np
 
 from flows.dublin.city.city import City
-from flows.dublin.rules.field.settings import MINUTE, FieldSettings
+from flows.dublin.field_settings import MINUTE, FieldSettings
 from operators import (
     Events,
     Fluent,
@@ -89,7 +89,7 @@ def weighed(claims: list[Events], at: FieldSettings) -> noise.Weighed:
     probability = inertia(
         "jam_probability",
         initiated_at(answers, value=apply(_rounded, shown, kind=str)),
-        terminated_at(answers, chance < 0.025),
+        terminated_at(answers, chance < 0.05),
         deadline=at.expiry,
     )
     return noise.Weighed(congestion, probability)

@@ -1,8 +1,8 @@
 """`policy = "weigh"` for the paper's rules: its own two opinions, weighed while they differ."""
 
 from flows.dublin.city.city import City
+from flows.dublin.field_settings import MINUTE
 from flows.dublin.rules.field.places import persistence
-from flows.dublin.rules.field.settings import MINUTE
 from flows.dublin.rules.streams import Streams
 from operators import Events, Fluent, col, holds_for, noise, when
 from operators.noise import Opinion, Weighed

@@ -1,5 +1,6 @@
 """Which buses to distrust. Each is checked against its own movement, and then against others."""
 
+from flows.dublin.field_settings import FieldSettings
 from flows.dublin.rules.field.buses.movement import (
     CREEPING,
     HAS_PATTERN,
@@ -9,7 +10,6 @@ from flows.dublin.rules.field.buses.movement import (
     NEW_JOURNEY,
     of_feed,
 )
-from flows.dublin.rules.field.settings import FieldSettings
 from flows.dublin.rules.paper import SAYS_CLEAR, SAYS_CONGESTED
 from operators import (
     Condition,

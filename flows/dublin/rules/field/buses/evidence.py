@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from flows.dublin.city.city import City
+from flows.dublin.field_settings import DAY, MINUTE, FieldSettings
 from flows.dublin.rules.field.buses.movement import CREEPING, LOSING, NEW_JOURNEY, WAITING
-from flows.dublin.rules.field.settings import DAY, MINUTE, FieldSettings
 from flows.dublin.rules.paper import SAYS_CONGESTED
 from operators import (
     Condition,

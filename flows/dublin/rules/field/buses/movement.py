@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from flows.dublin.rules.field.settings import DAY, UNKNOWN, FieldSettings
+from flows.dublin.field_settings import DAY, UNKNOWN, FieldSettings
 from flows.dublin.rules.paper import SAYS_CONGESTED
 from flows.dublin.settings import Settings, Thresholds
 from operators import (

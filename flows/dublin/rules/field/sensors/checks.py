@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from flows.dublin.city.city import City
+from flows.dublin.field_settings import STEADY, UNKNOWN, FieldSettings
 from flows.dublin.rules.field.faults import SENSOR_FAULTS
-from flows.dublin.rules.field.settings import STEADY, UNKNOWN, FieldSettings
 from operators import (
     Condition,
     Events,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from flows.dublin.field_settings import UNKNOWN, FieldSettings
 from flows.dublin.rules.field.sensors.checks import BLIND, ZERO, count, first_of, occupancy, speed
 from flows.dublin.rules.field.sensors.free_flow import cover
-from flows.dublin.rules.field.settings import UNKNOWN, FieldSettings
 from operators import Condition, Events, apply, col, when
 from operators.learning import Lesson, Run
 

@@ -7,6 +7,7 @@ the loop, which double at half the speed.
 import numpy as np
 
 from flows.dublin.city.city import City
+from flows.dublin.field_settings import DAY, HOUR, STEADY, UNKNOWN, FieldSettings
 from flows.dublin.rules.field.sensors.checks import (
     BLIND,
     SOUND,
@@ -17,7 +18,6 @@ from flows.dublin.rules.field.sensors.checks import (
     steady,
 )
 from flows.dublin.rules.field.sensors.levels import capacity
-from flows.dublin.rules.field.settings import DAY, HOUR, STEADY, UNKNOWN, FieldSettings
 from operators import Events, Expr, apply, col, when
 from operators.columns.rows import Array
 from operators.learning import Average, Lesson, Sum, learnt
@@ -72,7 +72,7 @@ def with_free_flow(readings: Events, city: City, at: FieldSettings, **more: Less
     readings = beside_neighbours("neighbours' covers", readings, city, *signs)
     long, uneven = (apply(np.fmax, col(s), col(f"their_{s}")) / at.stop_line_cover for s in signs)
     # A loop that has only ever been crowded may never have seen a clear road.
-    seen_clear = col("least_occupancy").otherwise(0) <= 2 * dense
+    seen_clear = col("least_occupancy").otherwise(0) <= 1.5 * dense
     knows_cover = seen_clear & (col("covered_by") >= at.learning_vehicles)
     knows_speed = seen_clear & (col("timed_so_far") >= at.learning_vehicles)
     fast = col("fast_speed")
@@ -127,7 +127,7 @@ def with_odds(readings: Events, city: City, at: FieldSettings) -> Events:
         limit=at.blocked_occupancy + served * (at.jam_occupancy - at.blocked_occupancy),
     )
     # Long covers on an empty road are lorries, and not a queue.
-    slow = col("share_of_free_pace") * apply(np.maximum, at.dense_occupancy / occupied, 1)
+    slow = col("share_of_free_pace") * apply(_thinness, occupied / at.dense_occupancy)
     readings = readings.assign(
         by_speed=odds(col("share_of_free_speed"), at.speed_scatter, col("timed")),
         by_cover=odds(slow, at.cover_scatter, vehicles * max(1, STEADY / period)),
@@ -135,10 +135,13 @@ def with_odds(readings: Events, city: City, at: FieldSettings) -> Events:
     )
     by_limit, stop_line = col("by_limit"), col("stop_line")
     blended = stop_line * by_limit + (1 - stop_line) * col("by_cover")
-    # Until free flow is known, only a nearly empty or a nearly covered loop can tell.
-    plain = (by_limit > 0) | (occupied < at.dense_occupancy) | (stop_line == 1)
     by_occupancy = when(by_limit > 0, apply(np.fmax, blended, by_limit), blended)
-    by_occupancy = by_occupancy.otherwise(when(plain, by_limit, UNKNOWN))
+    # Until free flow is known, only a plain case can be told: a nearly empty or covered loop, or
+    # one that is very crowded though nothing stands on it.
+    plain = (by_limit > 0) | (occupied < at.dense_occupancy) | (stop_line == 1)
+    crowded = (occupied > 2 * at.dense_occupancy) & (col("cover") < 0.85 * at.stop_line_cover)
+    unlearnt = when(crowded, at.sensor_odds / 2, when(plain, by_limit, UNKNOWN))
+    by_occupancy = by_occupancy.otherwise(unlearnt)
     # A covered loop that counts nothing is a standstill only if a queue led up to it.
     hung = BLIND & (col("queued").otherwise(0) < at.blocked_occupancy)
     return readings.assign(odds=when(hung, UNKNOWN, col("by_speed").otherwise(by_occupancy)))
@@ -148,6 +151,12 @@ def _slow_odds(share_of_limit: Array, scatter: Array, vehicles: Array) -> Array:
     """The log odds a minute that traffic is below the limit. One vehicle may be off by a fifth."""
     error = np.sqrt(scatter**2 + 0.2**2 / vehicles.clip(1))
     return np.asarray(-np.log(share_of_limit) / error / (STEADY / 60))
+
+
+def _thinness(density: Array) -> Array:
+    """How much slower still thin traffic must seem: a quarter at 9%, and four times at 3%."""
+    thin = 1 / density.clip(1e-3, 1)
+    return np.asarray(np.sqrt(thin) * np.maximum(0.4 * thin, 1))
 
 
 def _below(occupied: Array, most: Array) -> Array:

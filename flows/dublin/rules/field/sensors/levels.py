@@ -3,9 +3,9 @@
 import numpy as np
 
 from flows.dublin.city.city import City
+from flows.dublin.field_settings import FieldSettings
 from flows.dublin.rules.field.sensors.checks import count, occupancy, speed
 from flows.dublin.rules.field.sensors.usual_flow import knows_usual
-from flows.dublin.rules.field.settings import FieldSettings
 from flows.dublin.settings import Thresholds
 from operators import (
     Events,

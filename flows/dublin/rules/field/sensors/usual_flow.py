@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from flows.dublin.city.city import City
+from flows.dublin.field_settings import DAY, STEADY, UNKNOWN, FieldSettings
 from flows.dublin.rules.field.sensors.checks import SOUND, count
-from flows.dublin.rules.field.settings import DAY, STEADY, UNKNOWN, FieldSettings
 from operators import (
     Condition,
     Events,

@@ -291,7 +291,7 @@ class FieldSettings(Section):
         "Log odds a minute of either side's word under the paper's rules, which rank neither.",
     )
     doubt: float = Field(
-        1,
+        2.5,
         ge=1,
         le=100,
         description="What the log odds of `probabilities.csv` are divided by. `weigh` takes each "
