@@ -68,7 +68,7 @@ class Average(Lesson):
 
 
 class Run(Lesson):
-    """The sum of a value since the last step in which a condition was not true. It does not fade."""
+    """The sum of a value since the last step in which a condition was not true. It never fades."""
 
     def __init__(self, value: Value, while_: Condition) -> None:
         self.value, self.while_ = as_expr(value), while_

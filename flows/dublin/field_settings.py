@@ -266,7 +266,7 @@ class FieldSettings(Section):
         2.5, "The most log odds a minute that held buses give a jam. They see the queue itself."
     )
     standing_odds: float = _number(
-        0.5, "Log odds a minute from one bus that stands and loses time. It may have broken down."
+        0.25, "Log odds a minute from one bus that stands and loses time. It may have broken down."
     )
     sure_after: float = _number(
         120,

@@ -129,7 +129,6 @@ def with_odds(readings: Events, city: City, at: FieldSettings) -> Events:
     # Long covers on an empty road are lorries, and not a queue.
     slow = col("share_of_free_pace") * apply(_thinness, occupied / at.dense_occupancy)
     readings = readings.assign(
-        by_speed=odds(col("share_of_free_speed"), at.speed_scatter, col("timed")),
         by_cover=odds(slow, at.cover_scatter, vehicles * max(1, STEADY / period)),
         by_limit=capped((occupied - col("limit")) / at.occupancy_scale),
     )
@@ -144,7 +143,9 @@ def with_odds(readings: Events, city: City, at: FieldSettings) -> Events:
     by_occupancy = by_occupancy.otherwise(unlearnt)
     # A covered loop that counts nothing is a standstill only if a queue led up to it.
     hung = BLIND & (col("queued").otherwise(0) < at.blocked_occupancy)
-    return readings.assign(odds=when(hung, UNKNOWN, col("by_speed").otherwise(by_occupancy)))
+    share = col("share_of_free_speed")
+    by_speed = odds(share, at.speed_scatter, col("timed"))
+    return readings.assign(odds=when(share > 0, by_speed, when(hung, UNKNOWN, by_occupancy)))
 
 
 def _slow_odds(share_of_limit: Array, scatter: Array, vehicles: Array) -> Array:

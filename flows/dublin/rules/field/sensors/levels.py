@@ -83,11 +83,17 @@ def shows_jam(name: str, claims: Events, period: float, at: FieldSettings) -> Fl
 
 
 def notes(city: City) -> list[str]:
-    """Say whose capacities are estimates."""
-    unknown = len(city.locations.keys() - city.maximum("count").keys())
-    if not unknown:
-        return []
-    return [
-        f"{unknown} of {len(city.locations)} sensors have no max_flow or max_count, so their "
-        "capacities were estimated from the busiest half hour so far."
+    """Say how long learning takes, and whose capacities are estimates."""
+    at = city.settings.field
+    found = [
+        f"Each sensor learns its free flow from its first {at.learning_vehicles:g} vehicles in "
+        "light traffic, and until then shows only plain jams. It has no unusual_flow until it has "
+        f"seen that time of day on {at.learning_days} weekdays, or weekend days. "
+        "The fluent `learning` holds meanwhile."
     ]
+    if unknown := len(city.locations.keys() - city.maximum("count").keys()):
+        found.append(
+            f"{unknown} of {len(city.locations)} sensors have no max_flow or max_count, so their "
+            "capacities were estimated from the busiest half hour so far."
+        )
+    return found

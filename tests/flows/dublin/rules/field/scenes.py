@@ -22,10 +22,11 @@ class Scene:
         return {"lon": 1 + lon, "lat": 1 + metres * DEGREES}
 
     def sensor(self, place, name, values, maximum=168):
-        """`values` has (count, occupancy) for each period, or None where nothing is sent."""
+        """`values` has (count, occupancy[, speed]) for each period, or None if nothing is sent."""
         self.sensors.append({"sensor": name, **self.at(place), "max_count": maximum})
         self.readings += [
             {"time": stamp(6 * n), "sensor": name, "count": value[0], "occupancy": value[1]}
+            | {"speed": value[2] if len(value) > 2 else None}
             for n, value in enumerate(values, 1)
             if value
         ]

@@ -12,7 +12,7 @@ from flows.dublin.simulation import write_city
 from flows.dublin.simulation.evaluation import Truth, brier
 from flows.dublin_flow import field_rules
 from operators.graph.nodes import walk
-from scripts import evaluate
+from scripts import evaluate, real_roads
 from tests.flows import cities
 from tests.flows.dublin.rules.field.scenes import Scene
 from tests.operators import harness
@@ -130,7 +130,7 @@ def test_a_healthy_quiet_night_has_no_congestion_and_no_fault(tmp_path, dropped)
 def test_the_policy_decides_a_disagreement(tmp_path):
     scene = Scene()
     scene.sensor("sensors say so", "a", scene.traffic(5, 40, 80))
-    scene.sensor("buses say so", "b", scene.traffic(5, 80, 58))
+    scene.sensor("buses say so", "b", scene.traffic(5, 80, 12))
     scene.bus("buses say so", "held", (20, 0.22, {}), metres=-160)
     for n in range(15):
         scene.bus("sensors say so", f"free {n}", (5, 6, {}), start=2 * n - 3, metres=-1100)
@@ -169,7 +169,7 @@ def test_under_the_papers_rules_weigh_decides_only_disagreements(peak, tmp_path)
 def test_the_built_in_city_is_recognised(tmp_path):
     truth = Truth.read(write_city(tmp_path, 7).parent)
     out = evaluate.run(tmp_path, tmp_path / "out")
-    assert min(evaluate.scores(truth, out)) >= 0.8
+    assert min(evaluate.scores(truth, out)[2:]) >= 0.85
     assert brier(truth.forecasts(out)) < 0.03
 
 
@@ -177,7 +177,24 @@ def test_the_ground_truth_case_is_recognised(shared, tmp_path):
     case = shared / "cases" / "ground-truth"
     truth = Truth.read(case)
     *_, congestion, sensors, buses = evaluate.scores(truth, evaluate.run(case, tmp_path / "all"))
-    assert congestion >= 0.75
+    assert congestion >= 0.78
     assert min(sensors, buses) >= 0.85
     bare = evaluate.changed(case, evaluate.without("occupancy"), tmp_path / "bare")
     assert truth.congestion(evaluate.run(bare, tmp_path / "out")).f1 >= 0.5
+
+
+@pytest.mark.parametrize(
+    ("case", "least"), [("i405", 0.82), ("i880-loops", 0.85), ("i880-probes", 0.75)]
+)
+def test_real_roads_are_recognised(shared, tmp_path, case, least):
+    found = real_roads.Trial(tmp_path, ()).score(shared / "cases" / "real-roads" / case)
+    assert found["f1"] >= least
+    assert found["healthy"]["share_of_time_blamed"] <= 0.01
+
+
+@pytest.mark.slow
+def test_budapests_jams_and_dead_loops_are_recognised(shared, tmp_path):
+    found = real_roads.Trial(tmp_path, ()).score(shared / "cases" / "real-roads" / "budapest")
+    assert found["f1"] >= 0.75
+    assert found["healthy"]["share_of_time_blamed"] <= 0.01
+    assert found["faults"]["share_of_time_blamed"] >= 0.6

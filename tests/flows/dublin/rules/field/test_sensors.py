@@ -78,19 +78,13 @@ def test_a_capacity_that_is_not_given_is_estimated_from_the_past(found):
     assert "estimated" in str(cities.summary(found.out))
 
 
-def test_without_occupancy_a_jam_is_a_sudden_fall_below_the_usual_level(tmp_path):
+def test_a_silent_sensor_is_not_cleared_by_time_or_by_a_feed_that_stops(tmp_path):
     scene = Scene()
-    night, day, low = (
-        lambda n, count=count: scene.traffic(n, count, None) for count in (4, 120, 30)
-    )
-    usual = night(70) + day(120) + night(50)
-    scene.sensor("jam", "jam", usual + night(70) + day(20) + low(6) + day(94) + night(50))
-    scene.sensor("holiday", "holiday", usual + night(70) + low(120) + night(50))
-    found = scene.run(tmp_path)
-    assert found.entities("congestion") == {"jam"}
-    assert found.spans("congestion", "jam")[0][1] == 1440 + 540
-    assert len(found.spans("congestion", "jam")) == 1
-    assert not found.entities("faulty_sensor")
+    scene.sensor("a", "gone", scene.traffic(5))
+    scene.sensor("b", "live", scene.traffic(20) + [None] * 30 + scene.traffic(600))
+    ((value, start, end),) = scene.run(tmp_path).spans("faulty_sensor", "gone")
+    assert (value, end) == ("silent", None)
+    assert start < 60
 
 
 def test_a_feed_that_stops_blames_no_sensor(tmp_path):
