@@ -130,7 +130,7 @@ def test_a_flow_is_unusual_against_its_own_kind_of_day_and_is_no_jam(tmp_path, w
     scene, names = Scene(), ["thu", "fri", "sat", "sun", "mon", "tue", "wed", "thu", "fri", "sat"]
     counts = np.array([[n for n, *_ in day(scene, 0.4 if d in weekend else 1)] for d in names])
     counts[6, 100:120] //= 3
-    counts[9, 150:160] = 90
+    counts[9, 150:160] = scene.rng.poisson(110, 10)
     scene.sensor("a", "a", [(n, None) for n in counts.ravel().tolist()], None)
     found = scene.run(tmp_path, **{"field.weekend": list(weekend)})
     (low, *first), (high, *second) = found.spans("unusual_flow", "a")
