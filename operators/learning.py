@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from operators.columns.ordering import key_order, run_starts
-from operators.columns.rows import NEVER, Array, Ints, Rows, micros
-from operators.graph.nodes import Kernel, RuleError, State, Stretch
+from operators.columns.rows import NEVER, Array, Ints, Rows
+from operators.graph.nodes import Duration, Kernel, RuleError, State, Stretch, length
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Condition, Expr, Term, Value, as_expr
+from operators.rules.unnamed import nameable
 
 __all__ = ["Average", "Run", "Sum", "learnt"]
 
@@ -78,12 +79,13 @@ class Run(Lesson):
         return f"total({self.value}) while {self.while_}"
 
 
+@nameable  # type: ignore[arg-type]
 def learnt(
     name: str,
     events: Events,
     *,
-    every: float,
-    memory: float,
+    every: Duration,
+    memory: Duration,
     apart: tuple[Expr, int] | None = None,
     **lessons: Lesson,
 ) -> Events:
@@ -94,7 +96,8 @@ def learnt(
     to n - 1, such as a direction. An event with no such value learns and teaches nothing.
     """
     expect_events(name, events)
-    if not 0 < every <= memory:
+    step_length, fading = length(name, every, "every"), length(name, memory, "memory")
+    if not 0 < step_length <= fading:
         raise RuleError(f"{name}: every must be above 0 seconds, and no longer than memory.")
     for column in lessons.keys() & {"time", "entity", *events.key}:
         raise RuleError(f"{name}: {column} cannot be assigned. Use another name.")
@@ -102,7 +105,7 @@ def learnt(
     if part is not None and (part.check(name, events.kinds) is str or parts < 1):
         raise RuleError(f"{name}: apart takes a number, and how many values it can have.")
     seen = events.seeing(name, [*lessons.values(), *([] if part is None else [part])])
-    step = Learnt(lessons, micros(every), micros(memory), part, parts)
+    step = Learnt(lessons, step_length, fading, part, parts)
     kinds = {**events.kinds, **dict.fromkeys(lessons, float)}
     return Events(name, events.key, kinds, step, [seen.by(events.key)])
 
@@ -186,7 +189,7 @@ class Learnt(Kernel):
         instants = starts | run_starts(rows.time.take(order))
         if len(tied := np.flatnonzero(~(instants & np.append(instants[1:], True)))):
             keys = [*(term.take(tied) for term in terms), np.cumsum(instants).take(tied)]
-            fixed = tied.take(np.lexsort(keys))
+            fixed = tied[np.lexsort(keys)]
             for term in terms:
                 term[tied] = term.take(fixed)
         added = np.column_stack([np.add.reduceat(term, first) for term in terms])

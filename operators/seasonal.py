@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from operators.columns.rows import NEVER, Array, Ints, Rows, micros
-from operators.graph.nodes import Kernel, RuleError, State, Stretch
+from operators.columns.rows import NEVER, Array, Ints, Rows
+from operators.graph.nodes import Duration, Kernel, RuleError, State, Stretch, length
 from operators.kernels.sums import to_fixed, to_float
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Expr
+from operators.rules.unnamed import nameable
 
 __all__ = ["usual"]
 
 
+@nameable
 def usual(
-    name: str, events: Events, value: Expr, *, cycle: float, slots: int, memory: float
+    name: str, events: Events, value: Expr, *, cycle: Duration, slots: int, memory: float
 ) -> Events:
     """The same events, with the `usual` value for their slot of the cycle and the `peak` of all.
 
@@ -24,11 +26,12 @@ def usual(
     for `memory` cycles is forgotten.
     """
     expect_events(name, events)
-    if cycle <= 0 or slots < 1 or memory < 1:
+    whole = length(name, cycle, "cycle")
+    if whole <= 0 or slots < 1 or memory < 1:
         raise RuleError(f"{name}: cycle must be above 0, and slots and memory at least 1.")
     if value.check(name, events.kinds) is str:
         raise RuleError(f"{name}: only a number can be usual, but {value} is text.")
-    step = Usual(value, micros(cycle / slots), slots, memory)
+    step = Usual(value, round(whole / slots), slots, memory)
     kinds = {**events.kinds, "usual": float, "peak": float}
     return Events(name, events.key, kinds, step, [events.seeing(name, [value]).by(events.key)])
 

@@ -119,7 +119,8 @@ def _forecasts(case: Path, out: Path) -> Any:
     known, actual = (
         _minutes(score_real.read(case / f"{n}.csv"), np.inf) for n in ("scored", "truth")
     )
-    horizon, chance = 60 * max(minute for _, minute in known), {}
+    horizon = 60 * max(minute for _, minute in known)
+    chance: dict[tuple[str, int], float] = {}
     for row in score_real.read(out / "probabilities.csv"):
         chance |= dict.fromkeys(_minutes([row], horizon), float(row["probability"]))
     return np.array([(chance.get(each, 0), each in actual) for each in known], float)

@@ -23,12 +23,13 @@ from operators import (
 )
 from operators.learning import Average, learnt
 from operators.trailing import Highest, Total, dated_back, sample
+from spatial import close
 
 odds, _USUAL = col("odds"), col("usual_pace")
 
 
 def near(name: str, reports: Events, city: City) -> Events:
-    return reports.relate(name, "place", city.close_places, "lon", "lat")
+    return close(name, reports, city.close_places, column="place")
 
 
 def terminus(slow: Events, city: City, at: FieldSettings) -> Fluent:
@@ -114,7 +115,9 @@ def buses_claims(
     )
     against = apply(np.maximum, col("against"), -at.most_passing_odds)
     # A pace describes the span that it ends.
-    return dated_back("paces", minutes.assign(odds=col("jam") + against), span)
+    return dated_back(
+        "buses at a place, dated back", minutes.assign(odds=col("jam") + against), span
+    )
 
 
 def _crept(at: FieldSettings) -> Condition:

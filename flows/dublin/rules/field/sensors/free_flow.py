@@ -65,6 +65,7 @@ def with_free_flow(readings: Events, city: City, at: FieldSettings, **more: Less
         covered_by=Sum(vehicles),
         fast_speed=Average(speed, apply(_swiftness, speed, timed)),
         timed_so_far=Sum(timed),
+        apart=None,
         **more,
     )
     # One approach may have a green wave, and it is still at a junction with lights.
