@@ -187,9 +187,10 @@ class Learnt(Kernel):
         terms = [term.take(order) for lesson in lessons for term in lesson.terms(rows)]
         # Rounding depends on the order of a sum, so rows at one instant are put in a fixed order.
         instants = starts | run_starts(rows.time.take(order))
-        if len(tied := np.flatnonzero(~(instants & np.append(instants[1:], True)))):
+        tied: Ints = np.flatnonzero(~(instants & np.append(instants[1:], True)))
+        if len(tied):
             keys = [*(term.take(tied) for term in terms), np.cumsum(instants).take(tied)]
-            fixed = tied[np.lexsort(keys)]
+            fixed: Ints = tied[np.lexsort(keys)]
             for term in terms:
                 term[tied] = term.take(fixed)
         added = np.column_stack([np.add.reduceat(term, first) for term in terms])
