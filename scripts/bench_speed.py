@@ -39,7 +39,7 @@ def peers(arguments: argparse.Namespace, folder: Path) -> None:
     events = make_city(city, hours=24)
     for cores in (1, 2):
         print(f"24 hours, {events:,} events, the nine fluents, no report, on {cores} core(s)")
-        commands = {
+        commands: dict[str, Command] = {
             "Liffey": liffey(city, cores, fluents=NINE),
             "DuckDB": peer("duckdb_peer", city, city / "duckdb.csv", f"--threads={cores}"),
             "Polars, only reading": [sys.executable, "-c", _READ, city],
@@ -65,7 +65,7 @@ def history(arguments: argparse.Namespace, folder: Path) -> None:
     print(f"48 hours, {make_city(long, hours=48):,} events, default rules with the report")
     make_city(short, hours=4.8)
     one = liffey(long, rules="field", report=True)
-    commands = {
+    commands: dict[str, Command | Process] = {
         "the release": released(one, arguments, folder),
         "one worker": one,
         "two workers": liffey(long, 2, rules="field", report=True),
@@ -81,7 +81,7 @@ def live(arguments: argparse.Namespace, folder: Path) -> None:
     city, large = folder / "late", folder / "large"
     print(f"2 hours with late rows, {make_city(city, hours=2, max_delay=300):,} events")
     one = liffey(city, rules="field")
-    commands = {"the release": released(one, arguments, folder), "one worker": one}
+    commands = {"the release": released(one, arguments, folder), "one worker": Process(one)}
     release, own = in_turn(commands, arguments.runs).values()
     print(f"{release.seconds / own.seconds:.2f} x as fast as the release")
     print(f"Ten times the city, {make_city(large, hours=0.6, scale=10, max_delay=300):,} events")

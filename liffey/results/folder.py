@@ -102,8 +102,10 @@ class Folder:
         }
 
     def close(self) -> None:
-        for file in (*self._files.values(), *self._days.values()):
+        for file in self._files.values():
             file.close()
+        for days in self._days.values():
+            days.close()
 
     def _begin(self, now: int) -> None:
         self._begun = True

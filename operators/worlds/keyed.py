@@ -111,7 +111,7 @@ class Speculate(Kernel):
     ) -> None:
         self.name, self.key, self.worlds, self.read = name, key, worlds, read
         self.columns, self.value = columns, value
-        self.reads, self.ahead = frozenset(columns), worlds.max_lag or 0
+        self.reads, self.ahead = frozenset(columns), int(worlds.max_lag or 0)
 
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
         saved = dict(state.get("worlds", {}))
