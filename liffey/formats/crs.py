@@ -12,10 +12,8 @@ HINT = 'these look like metres of a national grid: set crs, as in crs = "EPSG:21
 
 @cache
 def transformer(crs: str) -> Any:
-    try:
-        import pyproj
-    except ImportError:
-        raise UserError(f'crs = "{crs}" needs pyproj. Install liffey[crs].') from None
+    import pyproj
+
     try:
         return pyproj.Transformer.from_crs(crs, "EPSG:4326", always_xy=True)
     except pyproj.exceptions.ProjError:

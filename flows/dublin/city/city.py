@@ -15,30 +15,21 @@ from flows.dublin.settings import Settings
 from liffey.formats.schema import Block
 from liffey.formats.tables import list_files, read_table
 from operators import Relation
-from operators.columns.ordering import ranges, run_starts
 from operators.columns.rows import Array, Ints, Text
 from operators.rules.events import Match
+from operators.rules.relations import Links
+from spatial.named import NamedSites
 
 _POINTS = {"lon": pl.Float64, "lat": pl.Float64}
 
 
-class _Index:
-    """Finds the named things near each position. A thing may be listed at several."""
-
-    def __init__(self, table: pl.DataFrame, key: str, radius: float) -> None:
-        table = table.sort(key, maintain_order=True)
-        self.names = Text.of(table[key].to_list())
-        if "geometry" in table:
-            self.sites = spatial.Sites(shapes_of(table), radius)
-        else:
-            self.sites = spatial.Sites.at(table["lon"].to_numpy(), table["lat"].to_numpy(), radius)
-
-    def __call__(self, lon: Array, lat: Array) -> tuple[Ints, Text]:
-        row, site = self.sites.close(lon, lat)
-        if len(self.names.names) == len(self.names):
-            return row, Text(site, self.names.names)
-        once = np.flatnonzero(run_starts(row, self.names.codes.take(site)))
-        return row.take(once), self.names.take(site.take(once))
+def _index(table: pl.DataFrame, key: str, radius: float) -> NamedSites:
+    """Return what finds the named things near each position. A thing may be listed at several."""
+    table = table.sort(key, maintain_order=True)
+    if "geometry" in table:
+        return NamedSites(table[key].to_list(), spatial.Sites(shapes_of(table), radius))
+    lon, lat = table["lon"].to_numpy(), table["lat"].to_numpy()
+    return NamedSites(table[key].to_list(), spatial.Sites.at(lon, lat, radius))
 
 
 class City:
@@ -123,24 +114,15 @@ class City:
     @cached_property
     def places_of_sensors(self) -> Match:
         """Finds the places that each sensor is close to, for `Events.relate`."""
-        sensor, place = self.sensors_at_places.links(("sensor",), ("place",))
-        # One more start, for the -1 of a sensor that is close to no place.
-        first = np.append(sensor.codes.searchsorted(np.arange(len(sensor.names) + 1)), 0)
-
-        def match(sensors: Text) -> tuple[Ints, Text]:
-            found = sensors.find(sensor.names)
-            row, link = ranges(first[found], first[found + 1])
-            return row, place.take(link)
-
-        return match
+        return Links(*self.sensors_at_places.links(("sensor",), ("place",)))
 
     @cached_property
-    def close_sensors(self) -> _Index:
-        return _Index(self.sensors, "sensor", self.settings.radius)
+    def close_sensors(self) -> NamedSites:
+        return _index(self.sensors, "sensor", self.settings.radius)
 
     @cached_property
     def close_places(self) -> Any:
-        return self._cells if self.gridded else _Index(self.places, "place", self.settings.radius)
+        return self._cells if self.gridded else _index(self.places, "place", self.settings.radius)
 
     def _cells(self, lon: Array, lat: Array) -> tuple[Ints, Text]:
         size = 2 * self.settings.radius

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from flows.dublin.city.zones import Position
+from liffey.formats.fields.values import distinct_names
 from liffey.formats.schema import LINE, Block
 from liffey.formats.tables.tally import Tally
 from operators.columns.rows import SECOND, Ints
@@ -21,7 +22,7 @@ DAY = 24 * HOUR
 _MEASURES = ("flow", "count", "occupancy", "speed", "delay", "congestion")
 _SAMPLED = {*_MEASURES, LINE, "time", "lon", "lat", "operator"}
 _ENTITIES, _ROWS_EACH = 24, 1000
-_MOMENT, _MOMENT_ROWS = 120 * SECOND, 40_000
+_MOMENT, _MOMENT_ROWS = 120 * SECOND, 20_000
 _SMALL_BLOCK = 3000
 _MOST_NAMES, _MOST_SOURCES, _MOST_NOTES, _MOST_PARTS = 200_000, 1000, 200, 20
 _STRAYS = 3
@@ -73,15 +74,17 @@ class Evidence:
         if "date" in block.notes:
             found._watch_clock(rows, zone)
         small = len(rows) <= _SMALL_BLOCK
-        names = ids.unique()
+        names = distinct_names(ids)
         if stream == "readings":
             found.sensors = set(names.head(_MOST_NAMES).to_list())
         else:
             found.centre = centre(rows)
-            moments = rows if small else rows.filter(times % HOUR < _MOMENT)
-            found._moments = [_plain(moments.tail(_MOMENT_ROWS), block.source)]
+            moments = rows.drop(_MEASURES, strict=False)
+            if not small:
+                moments = moments[np.flatnonzero(times % HOUR < _MOMENT)[-_MOMENT_ROWS:]]
+            found._moments = [_plain(moments, block.source)]
         if not small:
-            rows = rows.filter(ids.is_in(_chosen(names).implode()))
+            rows = rows[ids.is_in(_chosen(names).implode()).arg_true()]
         rows = _plain(rows, block.source)
         found._tracks = [_latest_of_few(rows) if len(rows) > _ENTITIES * _ROWS_EACH else rows]
         return found
@@ -153,13 +156,12 @@ class Evidence:
 
 
 def centre(rows: pl.DataFrame) -> Position:
-    lon, lat = (float(np.median(rows[name].head(2000).to_numpy())) for name in ("lon", "lat"))
+    lon, lat = (float(np.median(rows[name].to_numpy()[:1001])) for name in ("lon", "lat"))
     return lon, lat
 
 
 def _plain(rows: pl.DataFrame, source: str) -> pl.DataFrame:
-    texts = (c.cast(pl.String) if c.dtype == pl.Categorical else c for c in rows)
-    return pl.DataFrame([*texts, pl.repeat(source, len(rows), eager=True).alias("source")])
+    return rows.with_columns(pl.col(pl.Categorical).cast(pl.String), source=pl.lit(source))
 
 
 def _joined(parts: list[pl.DataFrame]) -> pl.DataFrame:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from flows.dublin.city.city import City
 from operators import Events, Fluent, col, holds_for, source
+from spatial import close
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,6 @@ def streams_of(city: City, present: Iterable[str]) -> Streams:
             count=col("count").otherwise(col("flow") * minutes),
         ),
         buses=buses,
-        by_sensor=buses.relate("buses by a sensor", "sensor", city.close_sensors, "lon", "lat"),
-        by_place=buses.relate("buses by a place", "place", city.close_places, "lon", "lat"),
+        by_sensor=close("buses by a sensor", buses, city.close_sensors, column="sensor"),
+        by_place=close("buses by a place", buses, city.close_places, column="place"),
     )

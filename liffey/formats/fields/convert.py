@@ -152,7 +152,7 @@ class Converter:
         }
 
     def _row_problems(self, table: pl.DataFrame) -> Iterable[pl.Series | None]:
-        if "lon" in table and "lat" in table:
+        if "lon" in table and "lat" in table and (table["lat"] == 0).any():
             unset = (table["lon"] == 0) & (table["lat"] == 0)
             yield where(unset, "position 0,0 stands for no position")
         numbers = [c.name for c in self.schema.columns if c.kind == "number" and c.name in table]
@@ -287,6 +287,8 @@ def _texts(raw: Raw, bad: pl.Series) -> pl.Series:
 def _out_of_range(
     column: Column, numbers: pl.Series, grid: str | None
 ) -> Iterable[pl.Series | None]:
+    if column.low is None and column.high is None:
+        return
     low, high = (cast(float | None, end) for end in (numbers.min(), numbers.max()))
     if low is None or high is None:
         return

@@ -57,6 +57,8 @@ class TimeReader:
     def read(
         self, raw: pl.Series, day_first: Callable[[str], bool], utc: bool, ends_period: bool
     ) -> Instants:
+        if (plain := self._plain(raw)) is not None:
+            return Instants(plain, plain, None)
         instant, wall = self._stamps(raw, day_first)
         if wall is not None and (starts := self._settings.day_starts):
             hour, minute = map(int, starts.split(":"))
@@ -81,6 +83,17 @@ class TimeReader:
             problem, where(outside, "is not a real time; a clock was probably unset")
         )
         return Instants(first, second, problem)
+
+    def _plain(self, raw: pl.Series) -> pl.Series | None:
+        """Read at once whole numbers that are all of one unit, and from 1973 to 2286."""
+        if raw.dtype != pl.Int64 or self._settings.time_unit or self._settings.time_format:
+            return None
+        low, high = cast(int, raw.min() or 0), cast(int, raw.max() or 0)
+        for unit in "s", "us":
+            if low * _MICROS[unit] >= 10**14 and high * _MICROS[unit] < 10**16:
+                self._notes[f"time in {unit}"] = f"{_UNITS[unit]} since 1970"
+                return raw * SECOND if unit == "s" else raw
+        return None
 
     def _localise(self, wall: pl.Series, before: int) -> list[pl.Series]:
         clock = (wall.clip(-DAY, _END + DAY) - before).cast(pl.Datetime("us"))

@@ -1,5 +1,8 @@
 """Ids, numbers and flags in their usual spellings."""
 
+import math
+
+import numpy as np
 import polars as pl
 
 Parsed = tuple[pl.Series, pl.Series | None]
@@ -37,6 +40,15 @@ def trim(text: pl.Series) -> pl.Series:
     return blank(text, text.str.to_lowercase().is_in(_NULLS))
 
 
+def distinct_names(names: pl.Series) -> pl.Series:
+    """Return each name once. For codes, a table is several times quicker than hashing."""
+    names = names.drop_nulls()
+    if not isinstance(names.dtype, pl.Categorical) or len(names) < 10_000:
+        return names.unique()
+    codes = np.flatnonzero(np.bincount(names.to_physical().to_numpy()))
+    return pl.Series(codes, dtype=pl.UInt32).cat.to(names.dtype)
+
+
 def parse_ids(raw: pl.Series, drop_point: bool = False) -> pl.Series:
     return parse_names(raw, drop_point, False, None)[0]
 
@@ -47,7 +59,7 @@ def parse_names(raw: pl.Series, drop_point: bool, coded: bool, longest: int | No
     With `coded`, a Categorical column may stay one.
     """
     text = raw if raw.dtype == pl.Categorical and coded else raw.cast(pl.String)
-    distinct = text.unique().drop_nulls().cast(pl.String)
+    distinct = distinct_names(text).cast(pl.String)
     problem = None
     if longest and (distinct.str.len_chars() > longest).any():
         long = text.cast(pl.String).str.len_chars() > longest
@@ -88,6 +100,8 @@ AMBIGUOUS = "has a mark that could be for decimals or for thousands"
 
 def parse_numbers(raw: pl.Series, mark: str | None, small: bool = False) -> Parsed:
     """Read numbers whose decimal mark is `mark`, if known. `small` ones have no thousands."""
+    if raw.dtype == pl.Int32 or (raw.dtype == pl.Float64 and math.isfinite(raw.sum())):
+        return raw.cast(pl.Float64), None
     if isinstance(raw.dtype, pl.Duration):
         raw = raw.dt.total_microseconds() / 1e6
     if raw.dtype == pl.Float32 or not (raw.dtype.is_numeric() or raw.dtype == pl.Boolean):
@@ -142,6 +156,8 @@ def _untidy_numbers(raw: pl.Series, mark: str | None, small: bool) -> Parsed:
 
 
 def parse_flags(raw: pl.Series) -> Parsed:
+    if raw.dtype == pl.Int32 and {raw.min(), raw.max()} <= {0, 1, None}:
+        return raw.cast(pl.Float64), None
     if (
         raw.dtype == pl.String
         and raw.cast(pl.Float64, strict=False).null_count() > raw.null_count()

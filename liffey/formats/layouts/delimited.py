@@ -151,10 +151,12 @@ class Delimited:
             has_header=False,
             separator=self._separator,
             quote_char=quote,
+            encoding="utf8-lossy",  # A chunk is valid UTF-8 already, and this skips the check.
             schema=schema,
             columns=sorted(map(int, {*at.values(), last})),
         )
-        return pl.DataFrame([frame[index].alias(name) for name, index in at.items()]), frame[last]
+        columns = [frame[index].rechunk().alias(name) for name, index in at.items()]
+        return pl.DataFrame(columns), frame[last]
 
     def _parse_untidy(self, chunk: Chunk) -> Raw:
         fields, lines = self.layout.fields, chunk.lines()

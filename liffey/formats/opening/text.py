@@ -12,6 +12,7 @@ from liffey.formats.limits import MAX_LINE, MB
 from liffey.formats.opening.files import HEAD, Source
 
 BLOCK_BYTES = 12 * MB
+_CACHE = 1 << 18
 _BLOCK_LINES = 500_000
 _ENCODINGS = ["utf_8", "cp1252", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
 
@@ -44,13 +45,24 @@ def decode(data: bytes, given: str | None) -> str:
     return data.decode(encoding, errors).removeprefix("\ufeff")
 
 
+def _cached(data: bytes) -> Iterator[np.ndarray]:
+    """Yield pieces that fit the cache, in which NumPy scans several times faster than `bytes`."""
+    array = np.frombuffer(data, np.uint8)
+    return (array[at : at + _CACHE] for at in range(0, len(data), _CACHE))
+
+
 def count_byte(data: bytes, byte: str) -> int:
-    """Count in pieces that fit the cache, which is several times faster than `bytes.count`."""
-    array, step = np.frombuffer(data, np.uint8), 1 << 17
-    code = ord(byte)
-    return sum(
-        int(np.count_nonzero(array[i : i + step] == code)) for i in range(0, len(data), step)
-    )
+    return sum(int(np.count_nonzero(piece == ord(byte))) for piece in _cached(data))
+
+
+def _plain_lines(data: bytes) -> int | None:
+    """Count the lines in one pass, if they are ASCII and end in LF."""
+    lines = 0
+    for piece in _cached(data):
+        lines += int(np.count_nonzero(piece == 10))
+        if piece.max() > 127:
+            return None
+    return lines if data.endswith(b"\n") and b"\r" not in data else None
 
 
 @dataclass(frozen=True)
@@ -83,12 +95,14 @@ class Chunk:
 
 def make_chunk(data: bytes, first: int, source: str) -> Chunk:
     """Tidy whole lines that are UTF-8, or nearly so."""
-    if data and np.frombuffer(data, np.uint8).max() > 127:  # Quicker than `isascii`.
-        data = data.decode("utf-8", "liffey-cp1252").replace("\ufeff", "").encode()
-    if b"\r" in data:
-        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    if data and not data.endswith(b"\n"):
-        data += b"\n"
+    if (count := _plain_lines(data)) is None:
+        if not data.isascii():
+            data = data.decode("utf-8", "liffey-cp1252").replace("\ufeff", "").encode()
+        if b"\r" in data:
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if data and not data.endswith(b"\n"):
+            data += b"\n"
+        count = count_byte(data, "\n")
     start = 0
     while start + MAX_LINE < len(data):
         end = data.rfind(b"\n", start, start + MAX_LINE + 1)
@@ -99,7 +113,7 @@ def make_chunk(data: bytes, first: int, source: str) -> Chunk:
                 "Check that the file is a table with one row to a line."
             )
         start = end + 1
-    return Chunk(data, first, count_byte(data, "\n"))
+    return Chunk(data, first, count)
 
 
 def chunks(
