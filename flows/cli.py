@@ -1,7 +1,6 @@
 """The `liffey` command. Each subcommand imports what it needs, so that `--help` answers at once."""
 
 import argparse
-import io
 import os
 import sys
 from collections.abc import Callable, Sequence
@@ -24,8 +23,6 @@ def command() -> None:
         os.execve(
             sys.executable, [sys.executable, *sys.orig_argv[1:]], os.environ | {"PYTHONUTF8": "1"}
         )
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     process.leave(main())
 
 

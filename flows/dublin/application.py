@@ -1,6 +1,7 @@
 """A city as an application: its streams and tables, a rule set, its page and its warnings."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -82,7 +83,7 @@ class CityApplication(Application):
         self._page.begin(folder, resumed)
 
     def digest(self, stream: str, block: Block) -> Any:
-        return self.plausibility.look(stream, block), block
+        return self.plausibility.look(stream, block), replace(block, text=_no_text)
 
     def absorb(self, stream: str, digest: Any) -> None:
         self.plausibility.add(digest[0])
@@ -125,6 +126,10 @@ class CityApplication(Application):
             if found := next((longest[name] for name in fluents if longest.get(name)), None):
                 lines.append(_line(f"Least trusted {sources}", found[:_SHOWN]))
         return lines
+
+
+def _no_text(lines: object) -> list[str]:
+    return []
 
 
 def _line(title: str, ranked: list[tuple[str, float]]) -> str:

@@ -1,84 +1,76 @@
 """Turns the inputs into ticks.
 
-All sources are driven from here, and only those that are behind are asked for more. So none can
-run ahead and fill a buffer, and the ticks do not depend on which is the faster.
+Each worker reads its own share of the files, and tells the clock when those rows are due. The clock
+orders them sent, tick by tick. Of the live partitions, only those that are behind are asked for
+more. So none can run ahead and fill a buffer, and the ticks do not depend on which is the faster.
 """
 
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import astuple, dataclass, replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import astuple, replace
+from functools import partial
 from typing import Any
 
-from liffey.clock.inputs import ClockSettings, Files, Input
+from liffey.clock.catalogue import Catalogue
+from liffey.clock.inputs import Intake, list_parts
 from liffey.clock.partitions import Partition, judge_held
-from liffey.clock.queue import Queue
-from liffey.clock.recordings import Recordings
+from liffey.clock.readers import LONGEST_NAP, LONGEST_TURN, Order, RemotePartition, Report, joined
+from liffey.clock.readers import Reading as Reading
+from liffey.clock.recordings import Place, Recordings, Strays
 from liffey.errors import UserError
 from liffey.formats.schema import Block
 from operators.columns.rows import NEVER, OPEN, SECOND, Rows, micros
 from operators.engine.window import Batch, Tick
 
 log = logging.getLogger("liffey")
-_BRIEF = 1200 * SECOND
 _LONGEST_PAUSE = 10  # steps, so that a paced replay passes quickly over a gap
 _REGROUPING = 15  # seconds; Kafka's clients try to reconnect at least every 10
-_LONGEST_TURN = 0.2  # seconds without a word to Bytewax, which takes snapshots and signals
-_LONGEST_NAP = 0.02
 _HOPELESS = 50
 
 
-@dataclass(frozen=True)
-class Reading:
-    """A tick's rows, and the rows that it lists as late or unusable."""
-
-    batch: Batch
-    listed: list[Rows]
-    idle: list[str]
-    """The live partitions that no longer hold the others back."""
-
-
 class Clock:
-    """`columns` says what to keep of each stream. `seen` is told of every block that is read."""
+    """It is the first of the `readers`. The others get its `orders`, and it must `hear` them."""
 
-    def __init__(
-        self,
-        inputs: Mapping[str, Input],
-        columns: Mapping[str, Mapping[str, type]],
-        settings: ClockSettings,
-        *,
-        threads: int = 1,
-        seen: Callable[[str, Block], None] = lambda stream, block: None,
-        saved: Any = None,
-    ) -> None:
-        self.settings, self.columns, self.seen = settings, columns, seen
-        self.window = settings.timing
+    def __init__(self, intake: Intake, saved: Any = None, readers: int = 1) -> None:
+        self.intake, self.settings, self.window = intake, intake.settings, intake.settings.timing
         self.tick = Tick(*saved["tick"]) if saved else Tick()
         self.cursor: int | None = saved["cursor"] if saved else None
         """The rows that were due up to here have been sent."""
+        self.orders: list[Order] = []
         self.partitions: list[Partition] = []
-        for stream, source in inputs.items() if not self.tick.last else ():
-            if not isinstance(source, Files):
-                for part in source.list_parts():
-                    name = f"{stream} ({part})"
-                    own = saved["partitions"].get(name) if saved else None
-                    built = source.build_part(stream, part, own["source"][0] if own else None)
-                    queue = Queue(stream, columns.get(stream, {}), self.window, None)
-                    self.partitions.append(Partition(name, built, queue, own))
-        files = {name: each for name, each in inputs.items() if isinstance(each, Files)}
-        self._live = len(files) < len(inputs) or settings.speed is not None
-        self._recordings = Recordings(files, self._recorded_queue)
+        self._resumed = bool(saved)
+        self._unopened: dict[str, Any] = dict(saved["partitions"]) if saved else {}
+        self._others = range(1, readers)
+        self._senders = self._others if intake.files else ()
+        self._recordings, self._catalogue = (
+            Recordings(intake, 0, readers),
+            Catalogue(intake, readers),
+        )
+        self._remote: dict[str, RemotePartition] = {}
+        self._listed_parts: dict[int, Mapping[str, Sequence[str]]] = {}
         self._paced: tuple[float, int] | None = None
         self._moved = time.monotonic()
         self._regrouped = 0.0
         """When the others will have had time to return too, after all were idle."""
+        self._said_idle: list[str] = []
         self._unusable: Counter[str] = Counter()
-        self._readings = self._run(threads)
+        self._readings = self._run()
+        if not (self.tick.last or (self._others and intake.divisible)):
+            self._open()
 
     def __iter__(self) -> Iterator[Reading | None]:
         """Yield each tick, and None whenever there is none yet."""
         return self._readings
+
+    def hear(self, report: Report) -> None:
+        if report.subject == "parsed":
+            self._catalogue.add(report.reader, report.content)
+        elif report.subject == "parts":
+            self._listed_parts[report.reader] = report.content
+        else:
+            self._remote[report.subject].deliveries.append(report.content)
 
     def ready(self) -> Iterator[Reading]:
         """Yield the ticks that need no wait."""
@@ -94,60 +86,84 @@ class Clock:
     def pause(self) -> float:
         """Seconds for which there is no need to ask again: longer, the longer nothing has come."""
         quiet = time.monotonic() - self._moved if self.partitions or self._paced else 0
-        return min(quiet / 10, _LONGEST_NAP) if quiet > _LONGEST_NAP else 0
+        return min(quiet / 10, LONGEST_NAP) if quiet > LONGEST_NAP else 0
 
     def save(self) -> dict[str, Any]:
-        partitions = {} if self.tick.last else {p.name: p.save() for p in self.partitions}
+        partitions = self._unopened | {p.name: p.save() for p in self.partitions}
+        partitions = {} if self.tick.last else partitions
         return {"tick": astuple(self.tick), "cursor": self.cursor, "partitions": partitions}
 
     def close(self) -> None:
         for partition in self.partitions:
             partition.source.close()
-        for queue in self._recordings.queues.values():
-            queue.counted.close()
-            queue.listed.close()
+        self._recordings.close()
 
-    def _recorded_queue(self, stream: str, replayed: bool) -> Queue:
-        window = self.window if replayed or self._live else None
-        return Queue(
-            stream, self.columns.get(stream, {}), window, self.settings.batch_rows // 4 + 1
-        )
+    def _order(self, readers: Sequence[int], method: str, *arguments: Any) -> None:
+        self.orders += [Order(reader, method, arguments) for reader in readers]
 
-    def _run(self, threads: int) -> Iterator[Reading | None]:
+    def _open(self) -> None:
+        """Give each live partition to the reader with the fewest, of those that list it."""
+        loads: Counter[int] = Counter()
+        for stream, source in self.intake.live.items():
+            listed = {n: each.get(stream, ()) for n, each in sorted(self._listed_parts.items())}
+            listed = {0: list_parts(source, self._resumed), **listed}
+            every = dict.fromkeys(part for parts in listed.values() for part in parts)
+            for part in every:
+                able = [reader for reader in listed if part in listed[reader]]
+                reader = min(able, key=loads.__getitem__) if len(every) > 1 else able[0]
+                loads[reader] += 1
+                own = self._unopened.get(name := f"{stream} ({part})")
+                arguments = stream, part, own["source"][0] if own else None
+                if reader:
+                    self._order([reader], "open", name, *arguments)
+                    more = partial(self._order, [reader], "more", name)
+                    absorb = partial(self.intake.absorb, stream)
+                    self._remote[name] = RemotePartition(arguments[2], more, absorb)
+                built = self._remote[name] if reader else source.build_part(*arguments)
+                self.partitions.append(Partition(name, built, self.intake.queue(stream), own))
+        self._unopened = {}
+
+    def _run(self) -> Iterator[Reading | None]:
         if self.tick.last:
             return
-        for stream, block in self._recordings.load(threads, self.columns):
-            self.seen(stream, block)
-            self._moved = time.monotonic()
-            yield None
-        recorded = list(self._recordings.queues.values())
-        self._queues = [*recorded, *(partition.queue for partition in self.partitions)]
+        if self._others and self.intake.divisible:
+            self._order(self._others, "list_parts", self._resumed)
+            while len(self._listed_parts) < len(self._others):
+                yield None
+            self._open()
+        if self.intake.files:
+            yield from self._load(None, ())
+            places, strays = self._catalogue.to_read_again()
+            yield from self._load(places, strays) if places else ()
         if self.cursor is not None:
-            for queue in recorded:
-                queue.counted.take(self.cursor, discard=True)
-                queue.listed.take(self.cursor, discard=True)
-        if self._live or self._recordings.replayed:
+            self._order(self._senders, "skip", self.cursor)
+            self._recordings.take(self.cursor, discard=True)
+        if self.intake.is_live or self._catalogue.replayed:
             self.tick = replace(self.tick, query=self._published)
+            self._catalogue.begin_queries()
+            if self.cursor is not None:
+                self._catalogue.take(self.cursor)
             yield from self._queries()
         else:
-            yield from self._strides()
-        yield self._send(OPEN, Batch.last(self.tick))
+            for end, reach in self._catalogue.strides(self.settings.batch_rows):
+                if self.cursor is None or end > self.cursor:
+                    yield self._send(end, Tick(end, end, None, reach))
+        yield self._send(OPEN, Batch.last(self.tick).tick)
+
+    def _load(self, again: Collection[Place] | None, strays: Strays) -> Iterator[None]:
+        self._order(self._others, "load", again, strays)
+        yield None
+        for parsed in self._recordings.load(again, strays):
+            self._catalogue.add(0, parsed)
+            self._moved = time.monotonic()
+            yield None
+        self._catalogue.add(0, None)
+        while not self._catalogue.loaded:
+            yield None
 
     @property
     def _published(self) -> int:
         return NEVER if self.tick.query is None else self.tick.query
-
-    def _strides(self) -> Iterator[Reading]:
-        ends = sorted(end for queue in self._queues for end in queue.counted.ends)
-        rows, began, size = 0, NEVER, self.settings.batch_rows
-        for index, (end, length) in enumerate(ends):
-            rows += length
-            # Rules go over their recent past again in each stride, so a brief one may be larger.
-            full = rows >= (size if end - began >= _BRIEF else 1.75 * size)
-            if full or index == len(ends) - 1:
-                rows, began = 0, end
-                if self.cursor is None or end > self.cursor:
-                    yield self._send(end, Batch.after(self.tick, self._due(end), self.window, None))
 
     def _queries(self) -> Iterator[Reading | None]:
         if self.window.length < self.window.step:
@@ -159,14 +175,16 @@ class Clock:
             )
         turn = time.monotonic()
         while True:
-            if any(q.listed.first() == NEVER for q in self._queues):
-                yield self._send(self._published, Batch(self.tick, {}))
-            query = _first(self._queues)
+            query = self._first(self.partitions)
+            if query == NEVER or self._idle != self._said_idle:
+                yield self._send(self._published, self.tick)
+                continue
             behind = [p for p in self.partitions if not p.ended and p.reached <= query]
             moved = [self._poll(partition) for partition in behind]
-            if any(moved):
+            # Rows that do not move an idle partition's time must not put off the query for ever.
+            if any(moved) and not self._stuck(behind, query):
                 self._moved = time.monotonic()
-                if time.monotonic() > turn + _LONGEST_TURN:
+                if time.monotonic() > turn + LONGEST_TURN:
                     yield None
                     turn = time.monotonic()
             elif behind and not (
@@ -180,17 +198,20 @@ class Clock:
             elif query == OPEN or self._too_far(query, behind) or self._too_soon(query):
                 yield None
             else:
-                yield self._send(
-                    query, Batch.after(self.tick, self._due(query), self.window, query)
-                )
+                yield self._send(query, None)
+
+    def _stuck(self, behind: list[Partition], query: int) -> bool:
+        return all(p.idle for p in behind) and self._first(self.partitions) == query
 
     def _poll(self, partition: Partition) -> bool:
         """Return whether anything came of asking a partition for more."""
         was_idle = partition.idle
         blocks = partition.poll(self._published + 1, self.settings.idle)
         for block in blocks:
-            self.seen(partition.queue.stream, block)
-            self._refuse_hopeless(partition.queue.stream, block)
+            stream, rows = partition.queue.stream, len(block.rows) + len(block.rejected)
+            if partition.name not in self._remote:
+                self.intake.absorb(stream, rows, self.intake.digest(stream, block))
+            self._refuse_hopeless(stream, block)
         others = [p for p in self.partitions if p is not partition and not p.ended]
         if was_idle and not partition.idle and others and all(p.idle for p in others):
             # After an outage the first to return must not race through its backlog alone.
@@ -201,7 +222,7 @@ class Clock:
     def _refuse_hopeless(self, stream: str, block: Block) -> None:
         """A live stream whose first records are all unusable is set up wrongly."""
         own = (p for p in self.partitions if p.queue.stream == stream)
-        if not len(block.rejected) or any(p.believed or p.held for p in own):
+        if not len(block.rejected) or any(p.reached > NEVER or p.jumps.held for p in own):
             return
         self._unusable[stream] += len(block.rejected)
         if self._unusable[stream] >= _HOPELESS:
@@ -218,8 +239,7 @@ class Clock:
         Each one that is published pushes their next rows a step on. Unchecked, a slow source's
         rows would all end up late.
         """
-        theirs = [partition.queue for partition in silent]
-        if not silent or _first([q for q in self._queues if q not in theirs]) < OPEN:
+        if not silent or self._first([p for p in self.partitions if p not in silent]) < OPEN:
             return False
         length, step = micros(self.window.length), micros(self.window.step)
         spare = max(length // 2 - step, min(step, length - step))
@@ -236,20 +256,30 @@ class Clock:
         self._paced = (then + pause / self.settings.speed, query)
         return False
 
-    def _due(self, upto: int) -> dict[str, Rows]:
-        parts: dict[str, list[Rows]] = {}
-        for queue in self._queues:
-            for rows in queue.counted.take(upto):
-                parts.setdefault(queue.stream, []).append(rows)
-        return {stream: Rows.concat(rows) for stream, rows in parts.items()}
+    @property
+    def _idle(self) -> list[str]:
+        return [partition.name for partition in self.partitions if partition.idle]
 
-    def _send(self, upto: int, batch: Batch) -> Reading:
-        self.tick, self.cursor, self._moved = batch.tick, upto, time.monotonic()
-        listed = [rows for queue in self._queues for rows in queue.listed.take(upto)]
-        return Reading(batch, listed, [p.name for p in self.partitions if p.idle])
+    def _first(self, partitions: Sequence[Partition]) -> int:
+        """Return the first query time for which the files' or these partitions' rows wait."""
+        firsts = [each.first() for p in partitions for each in (p.queue.counted, p.queue.listed)]
+        return min([self._catalogue.first(), *(first for first in firsts if first is not None)])
 
-
-def _first(queues: list[Queue]) -> int:
-    """Return the first query time for which rows wait."""
-    firsts = [spool.first() for queue in queues for spool in (queue.counted, queue.listed)]
-    return min((first for first in firsts if first is not None), default=OPEN)
+    def _send(self, upto: int, tick: Tick | None) -> Reading:
+        """Send the rows that are due. With no `tick`, `upto` is a query time, which makes one."""
+        live: dict[str, list[Rows]] = {}
+        for queue in (partition.queue for partition in self.partitions):
+            live.setdefault(queue.stream, []).extend(queue.counted.take(upto))
+        rows, (until, reach) = joined(live), self._catalogue.take(upto)
+        if tick is None:
+            until, reach = max(until, self.tick.until), max(reach, self.tick.reach)
+            before = replace(self.tick, until=until, reach=reach)
+            tick = Batch.after(before, rows, self.window, upto).tick
+        self._order(self._senders, "take", upto, tick)
+        self.tick, self.cursor, self._moved = tick, upto, time.monotonic()
+        counted, listed = self._recordings.take(upto)
+        listed += [rows for p in self.partitions for rows in p.queue.listed.take(upto)]
+        self._said_idle = self._idle
+        heard = {p.queue.stream for p in self.partitions if not (p.idle or p.ended)}
+        silent = sorted({p.queue.stream for p in self.partitions if p.idle} - heard)
+        return Reading(Batch(tick, joined(counted) | rows), listed, self._said_idle, silent)

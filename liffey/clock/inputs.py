@@ -1,20 +1,25 @@
 """What the clock reads: recorded files, or a live source."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-import polars as pl
 from bytewax.inputs import FixedPartitionedSource
 
+from liffey.clock.queue import Queue
 from liffey.errors import UserError
-from liffey.formats.schema import LINE, REJECTED, Block, Schema
+from liffey.formats.schema import Block, Schema
 from liffey.formats.tables import list_files, read_blocks
+from liffey.formats.tables.feeds import feed_of
+from liffey.formats.tables.read import Part, parts_of
+from liffey.formats.tables.tally import mostly_usable
 from liffey.sources import StreamSettings, adapt, open_live
+from liffey.sources.background import BackgroundSource
 from operators.engine.window import Window
-from operators.graph.nodes import unknown
+from operators.graph.nodes import Node, unknown, walk
+from operators.rules import events
 
 
 class ClockSettings(Protocol):
@@ -39,6 +44,10 @@ class Files:
 
     paths: Sequence[Path]
     read: Callable[[int, Collection[str] | None], Iterator[Block]]
+    parts: Callable[[Collection[str] | None], Sequence[Part]] | None = None
+    """Gives the same rows file by file, as tasks that workers can share."""
+    check: Callable[[Iterator[Block]], Iterator[Block]] = iter
+    """What `read` does with the parts' blocks, from their lengths and rejected rows alone."""
 
 
 Input = Files | FixedPartitionedSource[Block, Any]
@@ -63,17 +72,57 @@ def open_inputs(
             inputs[schema.name] = open_live(section, schema, zone, settings.folder)
         elif section:
             read = partial(read_blocks, section, schema, zone)
-            inputs[schema.name] = Files(list_files(section), read)
+            parts = None if feed_of(section) else partial(parts_of, section, schema, zone)
+            check = partial(mostly_usable, schema=schema, settings=section)
+            inputs[schema.name] = Files(list_files(section), read, parts, check if parts else iter)
     return inputs
 
 
-def part_of(block: Block, mask: Any) -> Block:
-    """Return some of a block's rows, and none of those that it rejected."""
-    return replace(block, rows=block.rows.filter(mask), rejected=block.rejected.clear())
+def list_parts(source: FixedPartitionedSource[Block, Any], resumed: bool) -> list[str]:
+    if isinstance(source, BackgroundSource):
+        source.resumed = resumed
+    return source.list_parts()
 
 
-def detached(source: str, rows: pl.DataFrame, texts: Sequence[str]) -> Block:
-    """Return a block of a few rows that holds their text itself, and so can be kept."""
-    by_line = dict(zip(rows[LINE], texts, strict=True))
-    none = pl.DataFrame(schema=REJECTED)
-    return Block(source, rows, none, lambda lines: [by_line[line] for line in lines])
+@dataclass(frozen=True)
+class Intake:
+    """All that a worker needs to read its share of the inputs."""
+
+    inputs: Mapping[str, Input]
+    columns: Mapping[str, Mapping[str, type]]
+    """What to keep of each stream."""
+    settings: ClockSettings
+    keys: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The columns that name each stream's entities."""
+    digest: Callable[[str, Block], Any] = lambda stream, block: None
+    """Is told of each block, on the worker that parsed it."""
+    absorb: Callable[[str, int, Any], None] = lambda stream, rows, digest: None
+    """Is told of each block's length and digest, on the clock's worker."""
+
+    @property
+    def files(self) -> dict[str, Files]:
+        return {name: each for name, each in self.inputs.items() if isinstance(each, Files)}
+
+    @property
+    def live(self) -> dict[str, FixedPartitionedSource[Block, Any]]:
+        return {name: each for name, each in self.inputs.items() if not isinstance(each, Files)}
+
+    @property
+    def divisible(self) -> dict[str, FixedPartitionedSource[Block, Any]]:
+        """The live sources whose partitions any worker may read."""
+        return {name: each for name, each in self.live.items() if getattr(each, "anywhere", False)}
+
+    @property
+    def is_live(self) -> bool:
+        return bool(self.live) or self.settings.speed is not None
+
+    def queue(self, stream: str, replayed: bool = True, *, recorded: bool = False) -> Queue:
+        window = self.settings.timing if replayed or self.is_live else None
+        piece = self.settings.batch_rows // 4 + 1 if recorded else None
+        return Queue(stream, self.columns.get(stream, {}), self.keys.get(stream, ()), window, piece)
+
+
+def keys_of(outputs: Mapping[str, Node]) -> dict[str, Sequence[str]]:
+    """Return the columns that name the entities of each stream that the outputs read."""
+    steps = (node.step for node in walk(outputs.values()))
+    return {step.stream: step.key for step in steps if isinstance(step, events.Input)}

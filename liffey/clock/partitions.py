@@ -1,8 +1,8 @@
-"""One partition of a live source: how far it has got, and which of its times to believe."""
+"""One partition of a live source: how far it has got, and whether it is still going."""
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,49 +10,62 @@ import numpy as np
 import polars as pl
 from bytewax.inputs import StatefulSourcePartition
 
-from liffey.clock.inputs import detached, part_of
-from liffey.clock.queue import CONFIRMATIONS, DAY, STRAY, Queue, arrivals
+from liffey.clock.jumps import RECENT, Jumps, Row, is_past
+from liffey.clock.queue import CONFIRMATIONS, DAY, Queue, arrivals, detached, entities, part_of
 from liffey.formats.schema import LINE, Block
-from operators.columns.rows import NEVER, OPEN, SECOND
+from operators.columns.rows import NEVER, OPEN, SECOND, Ints
 
 log = logging.getLogger("liffey")
-_MOST_HELD = 16
 _YEAR = 365 * DAY
+MOST_FROZEN = 500_000
+_FROZEN = f"frozen time: over {MOST_FROZEN:,} rows have come since the feed's time last moved"
 
 
 class Partition:
-    """Rows arrive at the highest time seen so far, or the highest `arrival` where they have one."""
+    """Rows arrive at the highest time, or `arrival`, that has been believed so far."""
 
     def __init__(
         self, name: str, source: StatefulSourcePartition[Block, Any], queue: Queue, saved: Any
     ) -> None:
         self.name, self.source, self.queue = name, source, queue
-        self.reached: int = saved["reached"] if saved else NEVER
-        self.believed: list[int] | None = saved["believed"] if saved else None
-        """The time and arrival of the latest row that was believed."""
-        self.held = [_thawed(*row) for row in saved["held"]] if saved else []
-        """Single rows whose jump is not yet confirmed."""
-        queue.counted.ready = saved["counted"] if saved else []
-        queue.listed.ready = saved["listed"] if saved else []
+        saved = saved or {}
+        self.jumps = jumps = Jumps(queue.leeway)
+        jumps.reached = saved.get("reached", NEVER)
+        jumps.recent.extend(saved.get("recent", ()))
+        jumps.suspects = dict.fromkeys(saved.get("suspects", ()))
+        for origin, values, texts, *held_at in saved.get("held", ()):
+            block = detached(origin, pl.DataFrame([values]), texts)
+            entity = entities(block.rows, queue.key)[0]
+            jumps.held.append(Row(int(arrivals(block.rows)[0]), entity, block, *held_at))
+        queue.counted.ready = saved.get("counted", [])
+        queue.listed.ready = saved.get("listed", [])
+        self._unmoved: int = saved.get("unmoved", 0)
+        """How many rows have been believed since `reached` last moved."""
         self.ended = self.idle = False
-        self._silent_since: float | None = None
+        self._still_since: float | None = None
+        self._heard = 0.0
+        self._frozen = False
+
+    @property
+    def reached(self) -> int:
+        return self.jumps.reached
 
     def save(self) -> dict[str, Any]:
+        held = [(row.source, row.source.rows.row(0, named=True), row) for row in self.jumps.held]
         return {
             "source": (self.source.snapshot(),),
             "reached": self.reached,
-            "believed": self.believed,
-            "held": [
-                (b.source, b.rows.row(0, named=True), b.text(b.rows[LINE].to_list()))
-                for b in self.held
-            ],
+            "recent": tuple(self.jumps.recent),
+            "suspects": tuple(self.jumps.suspects),
+            "held": [(b.source, v, b.text([v[LINE]]), row.held_at) for b, v, row in held],
+            "unmoved": self._unmoved,
             "counted": list(self.queue.counted.ready),
             "listed": list(self.queue.listed.ready),
         }
 
     def poll(self, floor: int, idle: float) -> list[Block]:
         """Take what has come. No row arrives before `floor`, the first unpublished moment."""
-        awake, blocks = self.source.next_awake(), []
+        awake, blocks, before = self.source.next_awake(), [], self.reached
         # A source that is busy with a backlog is not silent, however slow the machine.
         waiting = not getattr(self.source, "reading", False)
         if awake is None or awake <= datetime.now(UTC):
@@ -63,112 +76,133 @@ class Partition:
         for block in blocks:
             self.queue.list_unusable(block, NEVER)
             if len(block.rows):
-                self._sift(block, floor)
-        if any(len(block.rows) for block in blocks):
+                self._heard = time.monotonic()
+                self._sift(self.queue.without_misdated(block), floor)
+        if self.reached > before:
             if self.idle:
                 log.info("%s is back.", self.name)
-            self.idle, self._silent_since = False, None
-        elif self._silent_since is None:
-            self._silent_since = time.monotonic()
-        elif waiting and not (self.idle or self.ended) and self._silent_for() >= idle:
+            self.idle, self._frozen, self._still_since = False, False, None
+        elif self._still_since is None:
+            self._still_since = time.monotonic()
+        elif not self.ended:
+            self._watch(self._still_since, idle, waiting)
+        return blocks
+
+    def _watch(self, since: float, idle: float, waiting: bool) -> None:
+        """Stop waiting for a partition whose time has stood still, whether or not rows come."""
+        if self._heard >= since + idle or self._unmoved > MOST_FROZEN:
+            if not self._frozen:
+                log.warning(
+                    "%s gives rows, but its time has stopped moving: going on without it. "
+                    "Check the feed's clock.",
+                    self.name,
+                )
+            self.idle = self._frozen = True
+        elif waiting and not self.idle and time.monotonic() >= max(since, self._heard) + idle:
             log.warning(
                 "%s has been silent for %g s and is now idle: going on without it.", self.name, idle
             )
             self.idle = True
-        return blocks
-
-    def _silent_for(self) -> float:
-        return 0 if self._silent_since is None else time.monotonic() - self._silent_since
 
     def _sift(self, block: Block, floor: int) -> None:
-        times = np.column_stack([block.rows["time"].to_numpy(), arrivals(block.rows)])
-        jumps = np.flatnonzero((np.abs(np.diff(times, axis=0)) > DAY).any(axis=1)) + 1
-        index, first = np.arange(len(times)), 0
-        while first < len(times):
-            here = times[first].tolist()
-            if self._plausible(here, floor):
-                last = int(jumps[jumps > first].min(initial=len(times)))
-                self._settle([], floor)
-                self.admit(part_of(block, (index >= first) & (index < last)), floor)
-                first = last
-                continue
-            row = block.rows[first]
-            self.held.append(detached(block.source, row, block.text(row[LINE].to_list())))
-            if len(confirming := self._near(here)) > CONFIRMATIONS:
-                self._settle(confirming, floor)
-            elif len(self.held) > _MOST_HELD:
-                self.queue.reject(self.held.pop(0), STRAY, NEVER)
-            first += 1
+        jumps, times, key = self.jumps, arrivals(block.rows), self.queue.key
+        before, highest = self.reached, np.maximum.accumulate(np.append(self.reached, times))
+        usual = (times <= highest[:-1] + jumps.leeway) & (times >= highest[:-1] - DAY)
+        if usual.all() and not jumps.held:
+            jumps.reached, latest = int(highest[-1]), block.rows.tail(RECENT)
+            jumps.recent.extend(zip(times[-RECENT:].tolist(), entities(latest, key), strict=True))
+            for entity in (
+                jumps.suspects.keys() & entities(block.rows, key) if jumps.suspects else ()
+            ):
+                del jumps.suspects[entity]
+            self._admit(block, highest[1:], before, floor)
+            return
+        earlier = list(jumps.held)
+        rows = list(map(Row, times.tolist(), entities(block.rows, key), range(len(times))))
+        for row in rows:
+            jumps.add(row, floor)
+        self.carry_out(earlier, floor)
+        believed = np.array([row.arrival is not None for row in rows], bool)
+        arrival = np.array([row.arrival for row in rows if row.arrival is not None], np.int64)
+        self._admit(part_of(block, believed), arrival, before, floor)
+        for reason in sorted({row.reason for row in rows} - {""}):
+            wrong = part_of(block, np.array([row.reason == reason for row in rows]))
+            self.queue.reject(wrong, reason, NEVER)
+        if new := [row for row in jumps.held if isinstance(row.source, int)]:
+            frame = block.rows[[row.source for row in new]]
+            for index, text in enumerate(block.text(frame[LINE].to_list())):
+                new[index].source = detached(block.source, frame[index], [text])
 
-    def _plausible(self, times: list[int], floor: int) -> bool:
-        """Say whether times are near the latest row, or where the clock has got to."""
-        now = max(self.reached, floor)
-        return bool(self.believed and _close(self.believed, times)) or _close([now, now], times)
-
-    def _near(self, times: list[int]) -> list[Block]:
-        return [row for row in self.held if _close(_times(row), times)]
-
-    def _settle(self, believed: list[Block], floor: int) -> None:
-        for row in self.held:
-            if any(row is other for other in believed):
-                self.admit(row, floor)
-            else:
-                self.queue.reject(row, STRAY, NEVER)
-        self.held = []
-
-    def admit(self, block: Block, floor: int) -> None:
-        arrival = np.maximum.accumulate(np.maximum(arrivals(block.rows), self.reached))
-        self.reached, self.believed = int(arrival[-1]), _times(block)
+    def _admit(self, block: Block, arrival: Ints, before: int, floor: int) -> None:
+        """Queue rows, but not without end while their time stands still."""
+        place = np.arange(len(arrival))
+        moves = arrival > np.append(before, np.maximum.accumulate(arrival))[:-1]
+        unmoved = place - np.maximum.accumulate(np.where(moves, place, -1 - self._unmoved))
+        self._unmoved = int(unmoved[-1]) if len(unmoved) else self._unmoved
+        if (frozen := unmoved > MOST_FROZEN).any():
+            self.queue.reject(part_of(block, frozen), _FROZEN, NEVER)
+            block, arrival = part_of(block, ~frozen), arrival[~frozen]
         self.queue.admit(block, np.maximum(arrival, floor))
+
+    def carry_out(self, held: Iterable[Row], floor: int) -> None:
+        """Queue or list those of the rows, each with its own block, that now have a verdict."""
+        for row in held:
+            if row.reason:
+                self.queue.reject(row.source, row.reason, NEVER)
+            elif row.arrival is not None:
+                self.queue.admit(row.source, np.array([max(row.arrival, floor)]))
 
 
 def judge_held(partitions: Sequence[Partition], query: int, published: int) -> bool:
     """Decide on the held rows of partitions that will say no more before `query`.
 
-    Other partitions confirm them by coming to their day, which does not depend on how far ahead
+    Other partitions confirm them by coming to their time, which does not depend on how far ahead
     those have been read. Return whether any row was decided.
     """
-    pool = [
-        (partition, row, _times(row))
-        for partition in partitions
-        if partition.held and (partition.ended or partition.idle) and partition.reached <= query
-        for row in partition.held
-    ]
+    quiet = [p for p in partitions if (p.ended or p.idle) and p.reached <= query]
+    pool = [(p, row) for p in quiet for row in p.jumps.held]
     if not pool:
         return False
-
-    def support(times: list[int]) -> int:
-        return sum(_close(times, other) for _, _, other in pool)
-
     over = query == OPEN and all(partition.ended for partition in partitions)
-    days = [[moment, moment] for moment in (query, published) if NEVER < moment < OPEN]
-    if not days:
+    now = query if query < OPEN else published
+    levels = [now] if now > NEVER else []
+    if query == OPEN:
+        levels += _next_level(pool, published, over)
+    decided = False
+    for partition in quiet:
+        jumps, held = partition.jumps, list(partition.jumps.held)
+        for level in levels:
+            jumps.believe([row for row in jumps.held if -DAY <= row.time - level <= jumps.leeway])
+        partition.carry_out(held, published + 1)
+        decided |= len(jumps.held) < len(held)
+    for partition in quiet if over and not decided else ():
+        held = list(partition.jumps.held)
+        partition.jumps.reject(held)
+        partition.carry_out(held, published + 1)
+    return over or decided
+
+
+def _next_level(pool: Sequence[tuple[Partition, Row]], published: int, over: bool) -> list[int]:
+    """Return the earliest held time to believe, when no other row is there to judge it by."""
+    times = np.sort([row.time for _, row in pool])
+    support = times.searchsorted(times + DAY, "right") - times.searchsorted(times - DAY)
+    if published == NEVER:
         # The few rows are all there is to go by. While more may come, they must be credible.
-        latest = time.time() * SECOND + DAY
-        credible = [times for _, _, times in pool if over or _YEAR < times[0] < latest]
-        days = [max(sorted(credible), key=support)] if credible else []
-    believed = [
-        (partition, row)
-        for partition, row, times in pool
-        if support(times) > CONFIRMATIONS or any(_close(times, day) for day in days)
-    ]
-    for partition, row in believed:
-        partition.held = [other for other in partition.held if other is not row]
-        partition.admit(row, published + 1)
-    if over and not believed:
-        for partition, row, _ in pool:
-            partition.queue.reject(row, STRAY, NEVER)
-            partition.held = []
-    return over or bool(believed)
-
-
-def _times(block: Block) -> list[int]:
-    return [block.rows["time"][-1], int(arrivals(block.rows[-1])[0])]
-
-
-def _close(one: list[int], other: list[int]) -> bool:
-    return all(abs(a - b) <= DAY for a, b in zip(one, other, strict=True))
-
-
-def _thawed(source: str, row: dict[str, Any], texts: list[str]) -> Block:
-    return detached(source, pl.DataFrame([row]), texts)
+        credible = [
+            (not usual, -rows, moment)
+            for moment, rows in zip(times.tolist(), support.tolist(), strict=True)
+            if (usual := moment > _YEAR and is_past(moment)) or over
+        ]
+        return [min(credible)[2]] if credible else []
+    several = len({(partition.queue.stream, row.entity) for partition, row in pool}) > 1
+    for partition, row in sorted(pool, key=lambda each: each[1].time):
+        jumps = partition.jumps
+        if abs(row.time - published) <= DAY:
+            real = several or not jumps.busy
+        else:
+            rows = support[times.searchsorted(row.time)]
+            lone = len(jumps.entities()) == 1 and is_past(row.time)
+            real = rows > CONFIRMATIONS and (several or lone)
+        if real or abs(row.time - time.time() * SECOND) <= jumps.leeway:
+            return [row.time]
+    return []

@@ -1,18 +1,22 @@
 """The rows of one source, sorted into those that count and those that are listed instead."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from liffey.clock.spool import Spool
-from liffey.formats.schema import LINE, Block
-from operators.columns.rows import Column, Ints, Rows, Text, micros
+from liffey.formats.schema import LINE, REJECTED, Block
+from operators.columns.ordering import run_starts
+from operators.columns.rows import NEVER, Column, Ints, Rows, Text, micros
 from operators.engine.window import Window
 
 DAY = micros(86400)
 CONFIRMATIONS = 3
-STRAY = "stray time: over a day from the other rows, and three more rows do not confirm it"
+_LEEWAY = 540, 1800
+"""Seconds that a row may be ahead, at least and at most. Between them, what makes none late."""
 
 SOURCE = "_source"
 """The column that names a row's source. With `LINE` it says where the row came from."""
@@ -21,15 +25,61 @@ TEXT = "_text"
 _QUERY = "_query"
 
 
+@dataclass
+class Due:
+    """When the rows of a recorded block are due."""
+
+    queries: list[tuple[int, int, int]] = field(default_factory=list)
+    """Each query time, with the latest time and `end` of the rows that count at it."""
+    pieces: list[tuple[int, int]] = field(default_factory=list)
+    """In a history, the last time and the length of each sorted piece."""
+    reach: int = NEVER
+    """In a history, the latest `end`."""
+
+
 class Queue:
-    """Keeps each row until its query time, or in a history until its own time."""
+    """Keeps each row until its query time, or in a history until its own time.
+
+    `key` has the columns that name a row's entity.
+    """
 
     def __init__(
-        self, stream: str, kinds: Mapping[str, type], window: Window | None, piece: int | None
+        self,
+        stream: str,
+        kinds: Mapping[str, type],
+        key: Sequence[str],
+        window: Window | None,
+        piece: int | None,
     ) -> None:
-        self.stream, self.kinds, self.window = stream, kinds, window
+        self.stream, self.kinds, self.key, self.window = stream, kinds, key, window
+        harmless = window.length - window.step if window else 0
+        self.leeway = micros(min(max(harmless, _LEEWAY[0]), _LEEWAY[1]))
         self.counted = Spool(_QUERY if window else "time", piece)
         self.listed = Spool("time", piece)
+        self._due: Due | None = None
+
+    def begin(self, place: Hashable) -> Due:
+        """Start on a recorded block. What is returned is filled in as its rows are added."""
+        self.counted.label = self.listed.label = place
+        self._due = Due()
+        return self._due
+
+    def forget(self, places: Collection[Hashable]) -> None:
+        self.counted.forget(places)
+        self.listed.forget(places)
+
+    def without_misdated(self, block: Block) -> Block:
+        """Reject the rows whose time cannot be right, given their `arrival`."""
+        if not (self.window and "arrival" in block.rows):
+            return block
+        ahead = block.rows["time"].to_numpy() - arrivals(block.rows)
+        early, old = ahead > self.leeway, -ahead > max(DAY, micros(self.window.length))
+        if not (early.any() or old.any()):
+            return block
+        why = f"wrong clock: it is dated over {self.leeway // micros(60)} minutes after it arrived"
+        self.reject(part_of(block, early), why, NEVER)
+        self.reject(part_of(block, old), "stray time: over a day before it arrived", NEVER)
+        return part_of(block, ~(early | old))
 
     def admit(self, block: Block, arrival: Ints | None = None) -> None:
         """Take a block's rows, which arrive as `arrival` says unless this is a history."""
@@ -47,11 +97,20 @@ class Queue:
                 texts = block.text(lines.to_list())
                 self.list(block.source, lines, reasons, texts, query[~counts], rows.filter(~counts))
             rows = rows.assign(**{_QUERY: query}).filter(counts)
-        self.counted.add(rows)
+        pieces = self.counted.add(rows)
+        if self._due and len(rows):
+            ends = rows["end"] if "end" in rows.columns else None
+            if self.window:
+                self._due.queries += _latest_by_query(rows[_QUERY], rows.time, ends)
+            else:
+                self._due.pieces += pieces
+                self._due.reach = (
+                    NEVER if ends is None else int(np.fmax.reduce(ends, initial=NEVER))
+                )
 
     def reject(self, block: Block, reason: str, due: int) -> None:
-        lines = block.rows[LINE]
-        self.list(block.source, lines, [reason] * len(lines), block.text(lines.to_list()), due)
+        if len(lines := block.rows[LINE]):
+            self.list(block.source, lines, [reason] * len(lines), block.text(lines.to_list()), due)
 
     def list_unusable(self, block: Block, due: int) -> None:
         lines, reasons, texts = (block.rejected[name] for name in ("line", "reason", "text"))
@@ -80,6 +139,18 @@ class Queue:
                 columns["stream"] = np.full(size, self.stream, object)
                 columns |= {f"row {name}": column for name, column in late.columns.items()}
             self.listed.add(Rows(columns))
+            if self._due and self.window:
+                self._due.queries += [(query, NEVER, NEVER) for query in np.unique(due).tolist()]
+
+
+def _latest_by_query(queries: Ints, times: Ints, ends: Any) -> list[tuple[int, int, int]]:
+    order = queries.argsort(kind="stable")
+    firsts = np.flatnonzero(run_starts(queries[order]))
+    reach = np.full(len(firsts), NEVER)
+    if ends is not None:
+        reach = np.fmax(np.fmax.reduceat(ends[order], firsts), NEVER).astype(np.int64)
+    latest = np.maximum.reduceat(times[order], firsts)
+    return list(zip(queries[order[firsts]].tolist(), latest.tolist(), reach.tolist(), strict=True))
 
 
 def rows_of(block: Block, kinds: Mapping[str, type]) -> Rows:
@@ -118,3 +189,20 @@ def arrivals(frame: pl.DataFrame) -> Ints:
     """Return when each row arrived. One that does not say arrived at its own time."""
     column = frame["arrival"].fill_null(frame["time"]) if "arrival" in frame else frame["time"]
     return column.to_numpy()
+
+
+def entities(frame: pl.DataFrame, key: Sequence[str]) -> list[str]:
+    columns = [frame[name].to_list() for name in key if name in frame]
+    return ["|".join(map(str, row)) for row in zip(*columns, strict=True)] or [""] * len(frame)
+
+
+def part_of(block: Block, mask: Any) -> Block:
+    """Return some of a block's rows, and none of those that it rejected."""
+    return replace(block, rows=block.rows.filter(mask), rejected=block.rejected.clear())
+
+
+def detached(source: str, rows: pl.DataFrame, texts: Sequence[str]) -> Block:
+    """Return a block of a few rows that holds their text itself, and so can be kept."""
+    by_line = dict(zip(rows[LINE], texts, strict=True))
+    none = pl.DataFrame(schema=REJECTED)
+    return Block(source, rows, none, lambda lines: [by_line[line] for line in lines])

@@ -1,111 +1,121 @@
-"""Reading recorded files, in any order, into queues.
+"""One reader's share of the recorded files: parsed, and kept in order of time until it is due."""
 
-A stray time is one of at most three that lie over a day from all the others. That does not depend
-on the order of rows, and so is known only at the end: the first rows of each day are held aside.
-"""
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+import polars as pl
 
-import numpy as np
+from liffey.clock.calendar import Period, periods_of
+from liffey.clock.inputs import Files, Intake
+from liffey.clock.queue import Due, Queue, arrivals, part_of
+from liffey.formats.schema import Block
+from operators.columns.rows import NEVER, Rows
 
-from liffey.clock.inputs import Files, detached, part_of
-from liffey.clock.queue import CONFIRMATIONS, DAY, STRAY, Queue, arrivals
-from liffey.errors import UserError
-from liffey.formats.schema import LINE, Block
-from operators.columns.rows import NEVER, Ints
-
-_EARLY = "stray time: over a day after the row arrived"
+Place = tuple[int, int, int]
+"""A block's stream, its file and its place in that, each by number."""
+Strays = Sequence[tuple[int, int, str]]
+_WORTH_SHARING = 1 << 20
 
 
-class _Calendar:
-    """How many times fall on each day, and the first and last of them."""
+@dataclass(frozen=True)
+class Parsed:
+    """All that the clock hears of a block."""
 
-    def __init__(self) -> None:
-        self.days: dict[int, tuple[int, int, int]] = {}
-
-    def add(self, times: Ints) -> np.ndarray:
-        """Return which of the times are on a day that still has too few to be believed."""
-        doubtful, day = np.zeros(len(times), bool), times // DAY
-        if len(times) and day.min() == day.max():
-            groups = [times]
-        else:
-            ordered = np.sort(times)
-            groups = np.split(ordered, np.flatnonzero(np.diff(ordered // DAY)) + 1)
-        for group in filter(len, groups):
-            number, low, high = int(group[0] // DAY), int(group.min()), int(group.max())
-            count, first, last = self.days.get(number, (0, low, high))
-            self.days[number] = (count + len(group), min(first, low), max(last, high))
-            if count + len(group) <= CONFIRMATIONS:
-                doubtful |= day == number
-        return doubtful
-
-    def stray_days(self) -> list[int]:
-        runs: list[list[int]] = []
-        for day in sorted(self.days):
-            if not runs or self.days[day][1] - self.days[runs[-1][-1]][2] > DAY:
-                runs.append([])
-            runs[-1].append(day)
-        few = [run for run in runs if sum(self.days[day][0] for day in run) <= CONFIRMATIONS]
-        return [day for run in few for day in run] if len(few) < len(runs) else []
+    place: Place
+    stream: str
+    outline: Block
+    """The block with no column in its rows, and no text."""
+    replayed: bool
+    digest: Any
+    periods: Sequence[Period]
+    due: Due
 
 
 class Recordings:
-    def __init__(self, files: Mapping[str, Files], queue_for: Callable[[str, bool], Queue]) -> None:
-        self.files, self.queue_for = files, queue_for
+    """Reader `number` of `readers`. Each makes the same division of the files, without a word."""
+
+    def __init__(self, intake: Intake, number: int, readers: int) -> None:
+        self.intake, self.number, self.readers = intake, number, readers
         self.queues: dict[str, Queue] = {}
-        self._first: dict[bool, str] = {}
-        self._bare: set[bool] = set()
-        self._times, self._arrivals = _Calendar(), _Calendar()
-        self._doubtful: list[tuple[Queue, Block]] = []
 
-    @property
-    def replayed(self) -> bool:
-        """Headers with no rows decide this only where there is nothing else."""
-        return True in (self._first or self._bare)
+    def load(self, again: Collection[Place] | None = None, strays: Strays = ()) -> Iterator[Parsed]:
+        """Read this reader's blocks. Or read some of them `again`, now that strays are known."""
+        for queue in self.queues.values():
+            queue.forget(again or ())
+        files = {place[:2] for place in again or ()}
+        for stream, file, tasks, turn in self._own_files():
+            for index, task in enumerate(tasks() if again is None or file in files else ()):
+                place = (*file, index)
+                mine = turn is None or (turn + index) % self.readers == self.number
+                if mine and (again is None or place in again):
+                    block = task if isinstance(task, Block) else task()
+                    yield self._add(stream, place, block, strays)
 
-    def load(
-        self, threads: int, wanted: Mapping[str, Collection[str]]
-    ) -> Iterator[tuple[str, Block]]:
-        """Read everything, and yield each block on the way."""
-        for stream, files in self.files.items():
-            for block in files.read(threads, wanted.get(stream, ())):
-                self._add(stream, block)
-                yield stream, block
-        times, arrived = self._times.stray_days(), self._arrivals.stray_days()
-        for queue, block in self._doubtful:
-            stray = np.isin(block.rows["time"].to_numpy() // DAY, times)
-            stray |= np.isin(arrivals(block.rows) // DAY, arrived)
-            queue.reject(part_of(block, stray), STRAY, NEVER)
-            believed = part_of(block, ~stray)
-            queue.admit(believed, arrivals(believed.rows))
+    def take(self, upto: int, *, discard: bool = False) -> tuple[dict[str, list[Rows]], list[Rows]]:
+        """Remove and return the rows that are due: those that count, and those that are listed."""
+        queues = self.queues.items()
+        counted = {stream: queue.counted.take(upto, discard=discard) for stream, queue in queues}
+        return counted, [r for _, queue in queues for r in queue.listed.take(upto, discard=discard)]
 
-    def _add(self, stream: str, block: Block) -> None:
-        replayed = "arrival" in block.rows
-        if not (len(block.rows) or len(block.rejected)):
-            self._bare.add(replayed)
-            return
-        self._first.setdefault(replayed, block.source)
-        if len(self._first) > 1:
-            raise UserError(
-                f"{self._first[True]} has an arrival column and {self._first[False]} has none, so "
-                "the run would be part replay and part history. Give every file one, or ignore "
-                'it with rename = { arrival = "" }.'
+    def close(self) -> None:
+        for queue in self.queues.values():
+            queue.counted.close()
+            queue.listed.close()
+
+    def _own_files(self) -> Iterator[tuple[str, tuple[int, int], Callable[[], Any], int | None]]:
+        """A file goes whole to the reader with least to do. Of a large one, all take turns."""
+        files = [
+            (stream, (number, index), size, tasks, bool(each.parts))
+            for number, (stream, each) in enumerate(self.intake.files.items())
+            for index, (size, tasks) in enumerate(_parts(each, self.intake.columns.get(stream, {})))
+        ]
+        large = max(_WORTH_SHARING, sum(size for _, _, size, _, _ in files) / (4 * self.readers))
+        loads = [0.0] * self.readers
+        for stream, file, size, tasks, divisible in files:
+            least = loads.index(min(loads))
+            if divisible and size > large:
+                yield stream, file, tasks, sum(file)
+                continue
+            loads[least] += size
+            if least == self.number:
+                yield stream, file, tasks, None
+
+    def _add(self, stream: str, place: Place, block: Block, strays: Strays) -> Parsed:
+        replayed, usable = "arrival" in block.rows, block
+        periods, due = [], Due()
+        if len(block.rows) or len(block.rejected):
+            if stream not in self.queues:
+                self.queues[stream] = self.intake.queue(stream, replayed, recorded=True)
+            queue = self.queues[stream]
+            due = queue.begin(place)
+            usable = queue.without_misdated(block)
+            for first, last, reason in strays:
+                times = arrivals(usable.rows)
+                stray = (times >= first) & (times <= last)
+                queue.reject(part_of(usable, stray), reason, NEVER)
+                usable = part_of(usable, ~stray)
+            times = arrivals(usable.rows)
+            queue.admit(usable, times)
+            first = int(times.min()) if len(times) else NEVER
+            queue.list_unusable(
+                block, queue.window.query(first) if queue.window and len(times) else first
             )
-        if stream not in self.queues:
-            self.queues[stream] = self.queue_for(stream, replayed)
-        queue, unusable = self.queues[stream], block
-        if replayed and (early := block.rows["time"].to_numpy() > arrivals(block.rows) + DAY).any():
-            queue.reject(part_of(block, early), _EARLY, NEVER)
-            block = part_of(block, ~early)
-        doubtful = self._times.add(block.rows["time"].to_numpy())
-        if replayed:
-            doubtful |= self._arrivals.add(arrivals(block.rows))
-        if doubtful.any():
-            rows = block.rows.filter(doubtful)
-            texts = block.text(rows[LINE].to_list())
-            self._doubtful.append((queue, detached(block.source, rows, texts)))
-            block = part_of(block, ~doubtful)
-        arrival = arrivals(block.rows)
-        queue.admit(block, arrival)
-        due = queue.window.query(arrival) if queue.window else arrival
-        queue.list_unusable(unusable, int(due.min()) if len(due) else NEVER)
+            periods = periods_of(times, usable.rows, queue.key)
+        rejected = block.rejected.with_columns(text=pl.lit(""))
+        outline = replace(
+            block, rows=pl.DataFrame(height=len(block.rows)), rejected=rejected, text=_no_text
+        )
+        digest = None if strays else self.intake.digest(stream, block)
+        return Parsed(place, stream, outline, replayed, digest, periods, due)
+
+
+def _no_text(lines: Sequence[int]) -> list[str]:
+    return []
+
+
+def _parts(files: Files, wanted: Mapping[str, type]) -> Sequence[tuple[int, Callable[[], Any]]]:
+    if files.parts:
+        return files.parts(wanted)
+    return [(sum(path.stat().st_size for path in files.paths), partial(files.read, 1, wanted))]

@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+from collections.abc import Collection, Hashable
 from heapq import heappop, heappush
 from typing import IO
 
@@ -9,6 +10,8 @@ import numpy as np
 
 from liffey.storage.partial import writing
 from operators.columns.rows import Rows, Text
+
+_MOST_PARTS = 64
 
 
 class Spool:
@@ -20,14 +23,15 @@ class Spool:
     def __init__(self, key: str, piece: int | None = None) -> None:
         self.key, self.piece = key, piece
         self.ready: list[Rows] = []
-        self.ends: list[tuple[int, int]] = []
-        """The last key and the length of each piece in the file."""
-        self._stored: list[tuple[int, int, int]] = []
+        self.label: Hashable = None
+        """Goes with the rows that are added next, for `forget`."""
+        self._stored: list[tuple[int, int, int, Hashable]] = []
         self._file: IO[bytes] | None = None
 
-    def add(self, rows: Rows) -> None:
+    def add(self, rows: Rows) -> list[tuple[int, int]]:
+        """Return the last key and the length of each piece that went to the file."""
         if not len(rows):
-            return
+            return []
         keys, piece = rows[self.key], self.piece
         if (keys[1:] < keys[:-1]).any():
             # Pieces of shuffled blocks overlap, and one of each is in memory at a time.
@@ -35,26 +39,40 @@ class Spool:
             rows = rows.take(keys.argsort(kind="stable"))
         if piece is None:
             self.ready.append(rows)
-            return
+            self._merge()
+            return []
+        pieces = []
         with writing(tempfile.gettempdir()):
             # The file has no name, so it goes when the process does.
             self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
             for first in range(0, len(rows), piece):
                 part = rows.slice(first, first + piece)
                 low, high = part[self.key][[0, -1]].tolist()
-                heappush(self._stored, (low, self._file.seek(0, 2), high))
-                self.ends.append((high, len(part)))
+                heappush(self._stored, (low, self._file.seek(0, 2), high, self.label))
+                pieces.append((high, len(part)))
                 pickle.dump(_coded(part.compact(), np.int32), self._file, protocol=5)
             self._file.flush()
+        return pieces
+
+    def forget(self, labels: Collection[Hashable]) -> None:
+        self._stored = sorted(each for each in self._stored if each[3] not in labels)
+
+    def _merge(self) -> None:
+        """Join the latest of many small parts, as a feed gives while it waits for a query."""
+        latest = self.ready[-_MOST_PARTS:]
+        small = len(latest) == _MOST_PARTS and sum(map(len, latest)) < 100 * _MOST_PARTS
+        if small and all(rows.columns.keys() == latest[0].columns.keys() for rows in latest):
+            rows = Rows.concat(latest)
+            self.ready[-_MOST_PARTS:] = [rows.take(rows[self.key].argsort(kind="stable"))]
 
     def first(self) -> int | None:
         firsts = [int(rows[self.key][0]) for rows in self.ready]
-        return min([*firsts, *(low for low, _, _ in self._stored[:1])], default=None)
+        return min([*firsts, *(low for low, *_ in self._stored[:1])], default=None)
 
     def take(self, upto: int, *, discard: bool = False) -> list[Rows]:
         """Remove and return the rows whose key is at most `upto`."""
         while self._file and self._stored and self._stored[0][0] <= upto:
-            _, offset, high = heappop(self._stored)
+            _, offset, high, _ = heappop(self._stored)
             if not (discard and high <= upto):
                 self._file.seek(offset)
                 self.ready.append(_coded(pickle.load(self._file), np.intp))

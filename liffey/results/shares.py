@@ -44,6 +44,7 @@ class Share:
     """The rows that were read, where the run keeps its input."""
     settled: int = OPEN
     """Up to when every final row has been given."""
+    silent: Sequence[str] = ()
 
     @staticmethod
     def of_answer(contents: Contents, answer: Answer, *, sent: Collection[str]) -> "Share":
@@ -88,7 +89,8 @@ class Share:
         )
         listing = b"".join(csv_bytes(rejected_frame(each)) for each in reading.listed)
         texts: Texts = {(REJECTED, None): listing}
-        return Share(("reader", 0), tick, texts, totals, kept=kept.plain(reading) if keep else {})
+        sender, plain = ("reader", reading.batch.part), kept.plain(reading) if keep else {}
+        return Share(sender, tick, texts, totals, kept=plain, silent=reading.silent)
 
 
 @dataclass(frozen=True)
@@ -129,7 +131,7 @@ class Outcome:
             self.tick.last,
             self.tick,
             self.idle,
-            silent=sorted({name.partition(" (")[0] for name in self.idle}),
+            silent=[name for share in self.shares for name in share.silent],
             heard=sorted(heard),
             settled=min(part.settled for part in parts),
             events=events,

@@ -29,7 +29,7 @@ from liffey.runtime.finding import name_of
 from liffey.runtime.monitor import Monitor
 from liffey.runtime.settings import ApplicationSettings, load, validate
 from liffey.runtime.streams import Watch, streams_of
-from liffey.runtime.workers.launch import flow_from_environment
+from liffey.runtime.workers.launch import as_bytewax_runs, flow_from_environment
 from liffey.sources import StreamSettings
 from liffey.storage.partial import fingerprint
 from operators.columns.rows import SECOND
@@ -85,7 +85,9 @@ class Application:
     out: Path | None = None
     shards = SHARDS
     workers: int | None = None
-    """None where Bytewax is started by someone else."""
+    """None where a program starts Bytewax itself."""
+    apart = True
+    """Whether other processes may have been started apart, and so with other settings."""
     resumable = True
     speaks = False
     """Whether to print the summary for a person."""
@@ -144,6 +146,7 @@ class Application:
         """Return the dataflow. `sources` and `sinks` are Bytewax's; `out` is a results folder."""
         app = self.configured(settings, sources)
         app.out = None if out is None else Path(out)
+        as_bytewax_runs(app)
         return build(app, sinks)
 
     def configured(self, settings: Any, sources: Mapping[str, Any] | None = None) -> Self:

@@ -12,8 +12,9 @@ from liffey.clock.clock import Reading
 from liffey.results.published import as_reported
 from liffey.results.shares import Outcome, Share
 from liffey.runtime import recovery
+from liffey.runtime.reading import read
 from liffey.runtime.sink import FolderSink
-from liffey.runtime.source import ClockSource
+from liffey.runtime.workers import agreement
 from liffey.sinks import attach_sink, check_events, refuse_clashes, sent_to
 from liffey.sinks.reported import output
 from operators.engine.dataflow import attach
@@ -33,21 +34,23 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
     sent = {*map(sent_to, sinks), *(["updates"] if app.settings.alerts else [])}
     if "events" in sent:
         check_events({rule.name: rule.kinds for rule in app.contents.events.values()})
-    if app.workers is None:
+    if app.apart:
         recovery.upgrade_if_named(app)
     flow = Dataflow("liffey")
-    readings = op.input("clock", flow, ClockSource(app))
+    if app.apart:
+        agreement.compare(flow, app.record)
+    readings, parts = read(flow, app)
     of_reading = partial(Share.of_reading, keep=app.keeps_input)
     of_answer = partial(Share.of_answer, app.contents, sent=sent)
     # The clock's source has already compared the rules, together with the settings.
-    answered = answers(app, readings, accept_changes=True)
+    answered = answers(app, readings, parts, accept_changes=True)
     shares = op.merge(
         "shares",
         op.map("format input", readings, reporting("results")(of_reading)),
         op.map("format answers", answered, reporting("results")(of_answer)),
     )
     together = op.key_on("together", shares, lambda share: FIRST_KEY)
-    outcomes = op.stateful_batch("collect", together, lambda saved: _Collect(app.shards + 1))
+    outcomes = op.stateful_batch("collect", together, lambda saved: _Collect(app.shards + parts))
     output("folder", outcomes, FolderSink(app))
     if sent:
         published = op.map("published", outcomes, lambda item: ("results", item[1].published()))
@@ -66,7 +69,7 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
 
 
 def answers(
-    app: "Application", readings: Stream[Reading], accept_changes: bool = False
+    app: "Application", readings: Stream[Reading], parts: int = 1, accept_changes: bool = False
 ) -> Stream[Answer]:
     """Run the rules. Each shard's answer to each tick stays on the shard's worker."""
     keyed = attach(
@@ -75,6 +78,7 @@ def answers(
         revised=[*app.reported, *app.details],
         shards=app.shards,
         locations=app.locations,
+        parts=parts,
         accept_changes=accept_changes,
     )
     return op.key_rm("answers", keyed)

@@ -76,7 +76,9 @@ def without_panics() -> Iterator[None]:
     sys.stderr.flush()
     python, real = sys.stderr, os.dup(2)
     with (
-        os.fdopen(real, "w", buffering=1, errors="backslashreplace") as kept,
+        os.fdopen(
+            real, "w", buffering=1, encoding=python.encoding, errors="backslashreplace"
+        ) as kept,
         Path(os.devnull).open("w") as null,
     ):
         os.dup2(null.fileno(), 2)

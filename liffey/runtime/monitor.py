@@ -14,7 +14,7 @@ from operators.columns.rows import NEVER, SECOND
 
 log = logging.getLogger("liffey")
 
-_QUIET_FOR, _LOG_EVERY = 3, 10
+_QUIET_FOR, _LOG_EVERY, _UNUSED_FOR = 3, 10, 60
 _METRICS = {
     "rows_read_total": "Rows read by this process, some of which wait for their query time.",
     "rows_used_total": "Rows that counted.",
@@ -46,6 +46,7 @@ class Monitor:
         self._values: dict[str, float] = dict.fromkeys(_METRICS, 0)
         self._until, self._live = NEVER, False
         self._next_line = time.monotonic() + _QUIET_FOR
+        self._unused = self.began, 0.0, 0.0
 
     def read(self, rows: int) -> None:
         self._values["rows_read_total"] += rows
@@ -68,6 +69,7 @@ class Monitor:
 
     def log(self) -> None:
         """Write a line of progress, if one is due."""
+        self._watch_use()
         if time.monotonic() < self._next_line:
             return
         self._next_line = time.monotonic() + (_LOG_EVERY if self._live else _QUIET_FOR)
@@ -81,6 +83,21 @@ class Monitor:
                 line += f", lag {_age(values['lag_seconds'])}"
             line += f"; state {values['state_bytes'] / 1e6:.1f} MB"
         log.info("%s", line)
+
+    def _watch_use(self) -> None:
+        """Warn, now and then, of a live run whose rows come and are all dropped."""
+        used, now = self._values["rows_used_total"], time.monotonic()
+        dropped = self._values["rows_late_total"] + self._values["rows_rejected_total"]
+        since, used_then, dropped_then = self._unused
+        if used > used_then or not self._live:
+            self._unused = now, used, dropped
+        elif now >= since + _UNUSED_FOR and dropped > dropped_then:
+            log.warning(
+                "No row has been used for %s: all %s were late or rejected. rejected.csv says why.",
+                _age(now - since),
+                f"{dropped - dropped_then:,.0f}",
+            )
+            self._unused = now, used, dropped
 
     def collect(self) -> list[Any]:
         from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily

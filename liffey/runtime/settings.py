@@ -149,7 +149,7 @@ class ApplicationSettings(RunSettings):
         "whole or not. With RTEC's files the default is `integers`.",
     )
     origin: Annotated[float, Field(ge=-1e12, le=1e12)] | Literal["first"] = Field(
-        0,
+        0.0,
         description="With plain times, when initial values start to hold. "
         '"first" is each entity\'s first event.',
     )

@@ -20,6 +20,8 @@ class CustomSource(FixedPartitionedSource[Block, Any]):
         self._source = source
         self._name = type(source).__name__
         self._reading = settings, schema, timezone
+        self.anywhere = isinstance(source, FixedPartitionedSource)
+        """Whether any worker that lists a partition may read it."""
 
     def list_parts(self) -> list[str]:
         if isinstance(self._source, DynamicSource):
@@ -35,7 +37,7 @@ class CustomSource(FixedPartitionedSource[Block, Any]):
             else:
                 inner = self._source.build_part(step_id, for_part, state)
                 name = f"{self._name}[{for_part}]"
-        return _Partition(inner, Messages(name, *self._reading, ours))
+            return _Partition(inner, Messages(name, *self._reading, ours))
 
 
 class _Partition(StatefulSourcePartition[Block, Any]):
@@ -43,6 +45,8 @@ class _Partition(StatefulSourcePartition[Block, Any]):
         self._inner = inner
         self._messages = messages
         self._ended = False
+        # As in Bytewax, it is asked once after each batch: its answer may be "now plus a little".
+        self._awake: datetime | None = inner.next_awake()
 
     def next_batch(self) -> list[Block]:
         if self._ended:
@@ -61,14 +65,15 @@ class _Partition(StatefulSourcePartition[Block, Any]):
             except StopIteration:
                 self._ended = True
                 break
-            items += batch
-            awake = self._inner.next_awake()
+            # A polling source gives all the rows of one answer as one item.
+            items += [row for item in batch for row in (item if type(item) is list else [item])]
+            awake = self._awake = self._inner.next_awake()
             if not batch or time.monotonic() > deadline or (awake and awake > datetime.now(UTC)):
                 break
         return items
 
     def next_awake(self) -> datetime | None:
-        return None if self._ended else self._inner.next_awake()
+        return None if self._ended else self._awake
 
     def snapshot(self) -> Any:
         stateful = isinstance(self._inner, StatefulSourcePartition)

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from liffey.clock.clock import Clock
-from liffey.clock.inputs import Files
+from liffey.clock.inputs import Files, Intake, keys_of
 from liffey.clock.queue import SOURCE
 from liffey.explain.run.replay import ORIGIN
 from liffey.formats.schema import LINE
@@ -110,10 +110,12 @@ class FileInputs(Inputs):
         speed = self.job.settings.speed and 1e12
         changes = {"speed": speed, "batch_rows": self.stride}
         columns = {s: {**kinds, SOURCE: str, LINE: float} for s, kinds in self.columns.items()}
+        keys = keys_of(self.job.outputs)
         for stream, kinds in input_columns(self.job.outputs).items():
-            if "end" in kinds:
-                columns.setdefault(stream, {"end": float})
-        clock = Clock(self.job.inputs, columns, self.job.settings.model_copy(update=changes))
+            kept_too = {*keys[stream], "end"} & kinds.keys()
+            columns[stream] = {name: kinds[name] for name in kept_too} | columns.get(stream, {})
+        settings = self.job.settings.model_copy(update=changes)
+        clock = Clock(Intake(self.job.inputs, columns, settings, keys))
         try:
             for reading in filter(None, clock):
                 counted = [(s, self._numbered(s, rows)) for s, rows in reading.batch.rows.items()]

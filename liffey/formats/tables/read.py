@@ -19,6 +19,8 @@ from liffey.formats.tables.jobs import jobs_of
 from liffey.formats.tables.tally import mostly_usable
 
 _Task = Callable[[], Block]
+Part = tuple[int, Callable[[], Iterator[Block | _Task]]]
+"""A file's size, and what gives its blocks, each parsed already or as a task that parses it."""
 
 
 def read_blocks(
@@ -39,7 +41,7 @@ def read_blocks(
             list_files(settings), settings, schema, settings.timezone or timezone
         )
         return
-    tasks = _tasks(sources_of(settings), settings, schema, timezone, wanted)
+    tasks = (task for _, file in parts_of(settings, schema, timezone, wanted) for task in file())
     yield from mostly_usable(_in_order(tasks, threads), schema, settings)
 
 
@@ -76,14 +78,14 @@ def _distinct(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.unique(values, keep="first", maintain_order=True)
 
 
-def _tasks(
-    sources: list[Source],
+def parts_of(
     settings: TableSettings,
     schema: Schema,
     timezone: str,
     wanted: Collection[str] | None,
-) -> Iterator[Block | _Task]:
-    headers = Headers(schema, settings)
+) -> list[Part]:
+    """Each worker may read other files, and run other tasks of one file, for the same blocks."""
+    sources, headers = sources_of(settings), Headers(schema, settings)
 
     def reread(source: Source) -> Iterator[Raw]:
         return (job({}) for job in jobs_of(source, headers, settings))
@@ -93,13 +95,15 @@ def _tasks(
         shown = (day_first_in(raw.frame) for source in sources for raw in reread(source))
         return next((found for found in shown if found is not None), None)
 
-    for source in sources:
+    def tasks(source: Source) -> Iterator[Block | _Task]:
         converter = Converter(schema, settings, timezone, wanted)
         converter.reread, converter.find_day_first = partial(reread, source), find_day_first
         for job in jobs_of(source, headers, settings):
             task = partial(converter.run, job, source.name)
             # The first rows settle the guesses that the others are read by.
             yield task if converter.habits else task()
+
+    return [(source.path.stat().st_size, partial(tasks, source)) for source in sources]
 
 
 def _in_order(tasks: Iterator[Block | _Task], threads: int) -> Iterator[Block]:

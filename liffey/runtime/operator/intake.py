@@ -1,6 +1,7 @@
 """The clock as a stateful step. Each stream is to it what a live source's partition is."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -14,9 +15,9 @@ from liffey.formats.schema import LINE, Block
 from liffey.formats.tables import TableSettings
 from liffey.runtime.application import Application
 from liffey.runtime.operator.order import Sorter
+from liffey.runtime.reading import intake_of
 from liffey.sources.messages import Messages
 from operators.columns.rows import NEVER
-from operators.engine.dataflow import input_columns
 from operators.engine.logic import freeze, thaw
 
 # Rows are gathered for a moment, since many sources give one at a time and a block has a price.
@@ -33,13 +34,7 @@ class ClockLogic(StatefulBatchLogic[tuple[str, list[Any]], Any, Any]):
             name: _Inbox(app, name, in_order, saved["streams"].get(name))
             for name, in_order in ordered.items()
         }
-        self._clock = Clock(
-            self._inboxes,
-            input_columns(app.outputs),
-            app.settings,
-            seen=lambda stream, block: app.absorb(stream, app.digest(stream, block)),
-            saved=saved["clock"],
-        )
+        self._clock = Clock(replace(intake_of(app), inputs=self._inboxes), saved["clock"])
         self._due = datetime.now(UTC) + _GATHER
 
     def on_batch(self, values: list[tuple[str, list[Any]]]) -> tuple[list[Any], bool]:

@@ -19,7 +19,7 @@ from liffey.runtime.application import Application
 from liffey.runtime.dataflow import answers
 from liffey.runtime.operator.intake import ClockLogic
 from liffey.runtime.operator.order import has_one_order
-from liffey.runtime.workers.launch import bytewax_workers
+from liffey.runtime.workers.launch import as_bytewax_runs
 from operators.engine.exchange import FIRST_KEY
 from operators.engine.publish import Answer
 from operators.graph.nodes import unknown
@@ -59,7 +59,7 @@ def recognise_stream(
     for name in streams.keys() - rules.streams.keys():
         raise UserError(f"{step_id}: the rules read {unknown('stream', name, rules.streams)}")
     app = rules.configured(rules.Settings(), {name: TestingSource([]) for name in streams})
-    app.shards = app.settings.shards or bytewax_workers() or app.shards
+    as_bytewax_runs(app)
     ordered = {name: has_one_order(stream) for name, stream in streams.items()}
 
     named = [

@@ -22,8 +22,9 @@ from liffey.runtime.dataflow import build
 from liffey.runtime.failures import Failure, listening, without_panics
 from liffey.runtime.monitor import Monitor
 from liffey.runtime.workers.peers import Peers
+from liffey.runtime.workers.process import print_any_name
 from liffey.storage.partial import locked
-from operators.engine.dataflow import SHARDS
+from operators.engine.exchange import MOST_SHARDS
 
 if TYPE_CHECKING:
     from liffey.runtime.application import Application
@@ -43,7 +44,7 @@ def launch(app: "Application", out: Path, state: Path | None, peers: Peers, bega
             shards,
         )
     app.out, app.shards, app.workers, app.resumable = out, shards, workers, bool(state)
-    app.speaks, app.monitor.began = True, began
+    app.apart, app.speaks, app.monitor.began = False, True, began
     failures: list[Failure] = []
     orders = {"settings": app.settings.model_dump(mode="json"), "out": str(out), "shards": shards}
     addresses = peers.order({**orders, "state": state and str(state)})
@@ -162,12 +163,12 @@ def flow_from_environment(
     `settings_of` gets LIFFEY_CONFIG and LIFFEY_OUT. An error ends the process with a message.
     """
     log_to_stderr()
+    print_any_name()
     config, out = os.environ.get("LIFFEY_CONFIG"), Path(os.environ.get("LIFFEY_OUT") or "out")
     try:
         app = application.configured(settings_of(Path(config) if config else None, out))
-        workers = bytewax_workers()
-        app.shards = app.settings.shards or workers or SHARDS
-        app.out, app.resumable, app.speaks = out, workers is None, True
+        as_bytewax_runs(app)
+        app.out, app.speaks = out, True
         flow = build(app)
     except Exception as error:
         raise SystemExit(Failure.of(error).say()) from None
@@ -183,11 +184,11 @@ def _bytewax_main() -> ModuleType | None:
     return main if getattr(main.__spec__, "name", None) == "bytewax.run" else None
 
 
-def bytewax_workers() -> int | None:
-    """Return how many workers `bytewax.run` was asked for, unless recovery lets that change."""
-    if not (main := _bytewax_main()):
-        return None
-    asked = main._parse_args()
-    if asked.recovery_directory:
-        return None
-    return int(asked.workers_per_process or 1) * len((asked.addresses or "").split(";"))
+def as_bytewax_runs(app: "Application") -> None:
+    """Suit the application to the workers and the recovery that `bytewax.run` was asked for."""
+    if main := _bytewax_main():
+        asked = main._parse_args()
+        workers = int(asked.workers_per_process or 1) * len((asked.addresses or "").split(";"))
+        app.workers, app.resumable = min(workers, MOST_SHARDS), bool(asked.recovery_directory)
+        # With recovery the number of workers may change, and the number of shards cannot.
+        app.shards = app.shards if app.resumable or app.settings.shards else app.workers

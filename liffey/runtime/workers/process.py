@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import io
 import os
 import sys
 from contextlib import suppress
@@ -10,7 +11,14 @@ from typing import NoReturn
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them, in malloc.h
 
 
+def print_any_name() -> None:
+    """A name that the terminal's encoding lacks is escaped, where it would end the run."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
 def prepare(threads: int) -> None:
+    print_any_name()
     os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrays of a few megabytes come and go at every step. By default each would be mapped afresh.

@@ -11,7 +11,8 @@ from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
 
 from liffey.clock import clock, partitions
 from liffey.clock.clock import Clock
-from liffey.clock.inputs import Files, detached
+from liffey.clock.inputs import Files, Intake
+from liffey.clock.queue import detached
 from liffey.formats.schema import LINE
 from liffey.runtime.settings import RunSettings
 from operators.columns.rows import OPEN, SECOND
@@ -64,8 +65,9 @@ class Drive(FixedPartitionedSource):
         self.inputs = {"live": self} if lists else {}
         if files:
             self.inputs["files"] = Files([], lambda *_: iter([block(files)]))
+        self.intake = Intake(self.inputs, {}, self.settings, {"live": ["bus"], "files": ["bus"]})
         self.counted, self.late, self.stray, self.queries = [], [], [], []
-        self.clock = Clock(self.inputs, {}, self.settings)
+        self.clock = Clock(self.intake)
 
     def list_parts(self):
         return [str(index) for index in range(len(self.lists))]
@@ -76,7 +78,7 @@ class Drive(FixedPartitionedSource):
     def restart(self):
         saved = thaw(pickle.loads(pickle.dumps(freeze(self.clock.save()))))
         self.clock.close()
-        self.clock = Clock(self.inputs, {}, self.settings, saved=saved)
+        self.clock = Clock(self.intake, saved)
 
     def step(self):
         reading = next(iter(self.clock), None)
@@ -198,7 +200,7 @@ def test_a_stray_is_not_believed_for_being_alone(wall, stray):
 def test_a_run_of_old_rows_does_not_make_the_present_a_jump():
     old = [YEAR_1970] * 4
     drive = Drive([1, 2, 3, 4, *old, 5, YEAR_1970, 6, END]).run()
-    assert (drive.times, drive.late) == ([1, 2, 3, 4, 5, 6], old)
+    assert (drive.times, drive.stray) == ([1, 2, 3, 4, 5, 6], [*old, YEAR_1970])
 
 
 def test_a_missing_month_is_believed_and_costs_no_ticks():

@@ -114,8 +114,8 @@ def test_an_application_gives_the_settings():
 def test_it_resumes_with_nothing_lost_or_repeated(tmp_path):
     init_db_dir(tmp_path, 1)
     wait = [TestingSource.PAUSE(timedelta(seconds=0.2))] * 2
-    stopping = TestingSource([*LEVELS[:90], *wait, TestingSource.ABORT(), *LEVELS[90:]])
-    flow, found = flow_of(levels=stopping, valves=TestingSource(VALVES))
+    stopping = TestingSource([*LEVELS[:90], *wait, TestingSource.ABORT(), *LEVELS[90:]], 15)
+    flow, found = flow_of(levels=stopping, valves=TestingSource(VALVES, 30))
     for ended in False, True, True:
         run_main(flow, epoch_interval=timedelta(0), recovery_config=RecoveryConfig(tmp_path))
         assert (rig.in_order(found["intervals"]) == RIGHT) == ended

@@ -4,11 +4,12 @@ import subprocess
 import sys
 from collections import namedtuple
 from dataclasses import make_dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from bytewax import testing
 from bytewax.connectors.files import CSVSource, FileSink
+from bytewax.inputs import SimplePollingSource
 from pydantic import create_model
 
 from flows.dublin.city.tables import BUSES
@@ -123,3 +124,26 @@ def test_a_wrong_connector_gets_a_short_message(tmp_path, monkeypatch, capsys, t
     said = capsys.readouterr().err
     assert message in said
     assert str(tmp_path / "data") not in said
+
+
+class Moving(testing.TestingSource):
+    def build_part(self, *arguments):
+        part = super().build_part(*arguments)
+        part.next_awake = lambda: datetime.now(UTC) + timedelta(seconds=0.01)
+        return part
+
+
+class Polling(SimplePollingSource):
+    def __init__(self):
+        super().__init__(timedelta(seconds=0.01))
+        self.answers = iter([ROWS[:100], None, [], ROWS[100:]])
+
+    def next_item(self):
+        return next(self.answers)
+
+
+@pytest.mark.parametrize("source", [Moving(ROWS, 50), Polling()], ids=["moving", "lists"])
+def test_a_source_that_polls_is_read_whole(tmp_path, right, source):
+    settings = load_settings(rig.city(tmp_path, ""))
+    testing.run_main(build_flow(settings, {"buses": source}, out=tmp_path / "out"))
+    assert rig.results(tmp_path / "out") == right
