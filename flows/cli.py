@@ -54,11 +54,20 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("config", type=Path, metavar="CITY.toml", help="the city's settings")
     add_overrides(check)
 
-    report = add("report", _report, "write DIR/report.html")
+    report = add("report", _report, "write DIR/report.html and the tables beside it")
     serve = add("serve", _serve, "show the same page, live, on loopback")
     explain = add("explain", _explain, "say why a fluent held at a time, or did not")
     for reader in (report, serve, explain):
         reader.add_argument("folder", type=Path, metavar="DIR", help="a run's results")
+    report.add_argument(
+        "--baseline",
+        action="append",
+        default=[],
+        type=Path,
+        metavar="EARLIER",
+        help="an earlier run's results to compare with; may be repeated",
+    )
+    explain.add_argument("--brief", action="store_true", help="a few sentences for an email")
     serve.add_argument("--host", default="127.0.0.1", help="the address to bind (127.0.0.1)")
     serve.add_argument("--port", type=int, default=8765, help="the port; 0 for any free one (8765)")
     explain.add_argument("fluent", metavar="FLUENT", help="such as congestion")
@@ -109,7 +118,7 @@ def _check(arguments: Any) -> None:
 def _report(arguments: Any) -> None:
     from flows.dublin.report import report
 
-    print(report(arguments.folder))
+    print(report(arguments.folder, arguments.baseline))
 
 
 def _serve(arguments: Any) -> None:
@@ -119,13 +128,15 @@ def _serve(arguments: Any) -> None:
 
 
 def _explain(arguments: Any) -> None:
-    from liffey.explain import explain
+    question = arguments.folder, arguments.fluent, arguments.entity, arguments.time
+    if arguments.brief:
+        from flows.dublin.report.brief import brief
 
-    print(
-        explain(
-            arguments.folder, arguments.fluent, arguments.entity, arguments.time, arguments.full
-        )
-    )
+        print(brief(*question))
+    else:
+        from liffey.explain import explain
+
+        print(explain(*question, arguments.full))
 
 
 if __name__ == "__main__":

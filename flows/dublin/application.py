@@ -1,7 +1,6 @@
 """A city as an application: its streams and tables, a rule set, its page and its warnings."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ import polars as pl
 from flows.dublin.city.city import City
 from flows.dublin.city.tables import BUSES, readings_every
 from flows.dublin.plausibility import Plausibility
-from flows.dublin.report import attach
+from flows.dublin.report import Recorder
 from flows.dublin.rules import own_rules
 from flows.dublin.rules.streams import streams_of
 from flows.dublin.settings import Settings
@@ -62,7 +61,7 @@ class CityApplication(Application):
         self.city = city = City(settings)
         self.static, self.static_files = city.rejected, city.files
         self.locations = city.locations
-        self.names = {"place": dict(city.places.select("place", "name").drop_nulls().iter_rows())}
+        self.names, self.aliases = {"place": city.names}, {"place": city.aliases}
 
         streams = streams_of(city, inputs)
         rules = own_rules.extend(city, streams, self._rule_sets[settings.rules])
@@ -73,7 +72,8 @@ class CityApplication(Application):
         if rules.probability is not None and "congestion" in (settings.fluents or ["congestion"]):
             columns = ("place", "start", "end", "probability")
             self.tables = {"probabilities.csv": Table(rules.probability, columns, _probabilities)}
-        self._page, self.details = attach(city, streams, rules, offered, inputs)
+        self._page = Recorder(city, streams, rules, offered, inputs)
+        self.details, self.tables = self._page.details, {**self.tables, **self._page.tables}
         self.plausibility = Plausibility(city, inputs)
 
     def locate(self, fluent: str, entity: str) -> Any:
@@ -83,11 +83,11 @@ class CityApplication(Application):
         self._page.begin(folder, resumed)
 
     def digest(self, stream: str, block: Block) -> Any:
-        return self.plausibility.look(stream, block), replace(block, text=_no_text)
+        return self.plausibility.look(stream, block), self._page.digest(stream, block)
 
     def absorb(self, stream: str, digest: Any) -> None:
         self.plausibility.add(digest[0])
-        self._page.see(stream, digest[1])
+        self._page.absorb(digest[1])
 
     def queried(self, folder: Path) -> None:
         self.plausibility.warn()
@@ -112,8 +112,7 @@ class CityApplication(Application):
             return ["No row was used, so nothing is known of the traffic."]
         longest, lines = summary["longest"], []
         if worst := longest.get("congestion", [])[:_SHOWN]:
-            table = self.city.place_table(place for place, _ in worst)
-            names = dict(table.select("place", "name").drop_nulls().iter_rows())
+            names = self.city.names
             lines.append(_line("Worst places", [(names.get(p, p), time) for p, time in worst]))
         asked = {*(self.settings.fluents or _KNOWN), "faults"}
         doubted = ", but the notes below may be why" if summary["findings"] else ""
@@ -126,10 +125,6 @@ class CityApplication(Application):
             if found := next((longest[name] for name in fluents if longest.get(name)), None):
                 lines.append(_line(f"Least trusted {sources}", found[:_SHOWN]))
         return lines
-
-
-def _no_text(lines: object) -> list[str]:
-    return []
 
 
 def _line(title: str, ranked: list[tuple[str, float]]) -> str:

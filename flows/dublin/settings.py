@@ -83,6 +83,9 @@ class Settings(RunSettings):
     )
     period: float = Field(360, ge=1, le=86_400, description="Seconds that one reading covers.")
     report: bool = Field(True, description="Whether to write report.html.")
+    baseline: Path | tuple[Path, ...] = Field(
+        (), description="The results folders of earlier runs, which the report compares with."
+    )
     buses: StreamSettings | None = Field(None, description="The buses' reports.")
     readings: StreamSettings | None = Field(None, description="The sensors' readings.")
     sensors: TableSettings | None = Field(None, description="Where the sensors are.")
@@ -103,6 +106,10 @@ class Settings(RunSettings):
         default_factory=lambda: FieldSettings.model_validate({}),
         description="The numbers in the field rules.",
     )
+
+    @property
+    def baselines(self) -> tuple[Path, ...]:
+        return (self.baseline,) if isinstance(self.baseline, Path) else self.baseline
 
 
 def load_settings(

@@ -7,6 +7,7 @@ from liffey.errors import UserError
 from liffey.explain.run.record import Record
 from liffey.explain.run.replay import Replay
 from liffey.explain.words import wording
+from liffey.results import spelling
 from liffey.runtime.application import Application
 from operators.columns.rows import SEPARATOR, shown
 from operators.graph.nodes import Key, Node, unknown, walk
@@ -55,7 +56,8 @@ def find_entity(record: Record, replay: Replay, key: Key, text: str) -> str:
         # A pair is shown with a bar between its names, which may have bars of their own.
         plain = (e for e in reported if len(key) > 1 and e.count("|") == len(key) - 1)
         known.update(reported if len(key) == 1 else (e.replace("|", SEPARATOR) for e in plain))
-    called = sorted(entity for entity, name in names.items() if _same(name, text))
+    aliases = job.aliases.get(key[0], {}) if len(key) == 1 else {}
+    called = spelling.called(text, {**{e: [name] for e, name in names.items()}, **aliases})
     if text not in map(shown, known) and not called:
         while replay.advance():
             pass
@@ -86,10 +88,6 @@ def _listed(node: object, key: Key) -> list[str]:
         return []
     targets = node.step.target.names.tolist() if node.key == key else []
     return [*targets, *(node.step.names.tolist() if node.inputs[0].key == key else ())]
-
-
-def _same(name: str, text: str) -> bool:
-    return name.casefold().split() == text.casefold().split()
 
 
 def _closest(text: str, known: Iterable[str]) -> list[str]:

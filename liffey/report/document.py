@@ -29,7 +29,7 @@ def document(folder: Path, data: str) -> bytes:
     """
     modules = {
         f"page/{path.relative_to(folder).as_posix()}": "data:text/javascript;charset=utf-8,"
-        + quote(path.read_text("utf-8"), safe=" !$&'()*+,/:;=>?@[]`{|}")
+        + re.sub(r"[%#\n\t]", lambda found: quote(found[0]), path.read_text("utf-8"))
         for path in sorted(folder.rglob("*.js"))
     }
     styles = [path.read_text("utf-8") for path in sorted(folder.rglob("*.css"))]

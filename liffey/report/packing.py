@@ -9,7 +9,7 @@ from operators.columns.rows import OPEN, SECOND
 
 def numbers(column: pl.Series) -> str:
     """Return whole numbers as one text, which takes far less memory than a list of them."""
-    return str(column.cast(pl.String).str.join(",").item())
+    return column.to_frame().write_csv(include_header=False, line_terminator=",")[:-1]
 
 
 def rising(column: pl.Series) -> str:

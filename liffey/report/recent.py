@@ -1,12 +1,11 @@
 """The latest intervals of a run, however long it is."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
 
 from liffey.results.formats import damaged, microseconds
-from liffey.results.tail import Tail
 from operators.columns.rows import NEVER, OPEN
 
 _IDENTITY = ("fluent", "entity", "value", "start")
@@ -17,18 +16,15 @@ NO_INTERVALS = pl.DataFrame(
 )
 
 
-def timed(tail: Tail) -> Iterator[pl.DataFrame]:
-    """Yield new intervals or updates, with times in microseconds and an open end as OPEN."""
-    for frame in tail.frames():
+def timed(frames: Iterable[pl.DataFrame], path: Path) -> Iterator[pl.DataFrame]:
+    """Yield a file's intervals or updates, with times in microseconds and an open end as OPEN."""
+    for frame in frames:
         times = [pl.col(name) for name in ("query", "start", "end") if name in frame]
         try:
-            yield frame.with_columns(microseconds(time).fill_null(OPEN) for time in times)
+            timed = frame.with_columns(microseconds(time).fill_null(OPEN) for time in times)
+            yield timed.select(UPDATE_COLUMNS if "op" in frame else COLUMNS)
         except pl.exceptions.PolarsError as error:
-            raise damaged(tail.path, error) from None
-
-
-def intervals_in(path: Path) -> Iterator[pl.DataFrame]:
-    return timed(Tail(path, COLUMNS))
+            raise damaged(path, error) from None
 
 
 class Recent:

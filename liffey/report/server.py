@@ -16,10 +16,21 @@ from liffey.errors import UserError
 
 
 class PageServer(ThreadingHTTPServer):
-    """Serves `page` at /, and at /data.json what `data` returns. One thread calls it at a time."""
+    """Serves `page` at /, and at /data.json what `data` returns. One thread calls it at a time.
 
-    def __init__(self, host: str, port: int, page: bytes, data: Callable[[], bytes]) -> None:
-        self.host, self.page, self._data = host, page, data
+    The data has a `Liffey-Silence` header if `silence` knows how many seconds ago the job was
+    last alive. So unchanged data need not be sent again to say that.
+    """
+
+    def __init__(
+        self,
+        host: str,
+        port: int,
+        page: bytes,
+        data: Callable[[], bytes],
+        silence: Callable[[], float | None] = lambda: None,
+    ) -> None:
+        self.host, self.page, self._data, self.silence = host, page, data, silence
         self._lock = threading.Lock()
         self._tagged = (b"", "")
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -105,6 +116,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Cross-Origin-Resource-Policy", "same-origin")
         if tag:
             self.send_header("ETag", tag)
+            if (silence := self.server.silence()) is not None:
+                self.send_header("Liffey-Silence", f"{silence:.1f}")
         self.end_headers()
         if self.command == "GET" and status != HTTPStatus.NOT_MODIFIED:
             self.wfile.write(body)

@@ -78,6 +78,8 @@ class Application:
     locations: Mapping[str, str] = {}
     names: Mapping[str, Mapping[str, str]] = {}
     """What people call entities, by key column and entity."""
+    aliases: Mapping[str, Mapping[str, Sequence[str]]] = {}
+    """All the names by which an entity can be asked for, if it has several."""
     times: Times
     _watch: Watch
 

@@ -8,7 +8,7 @@ from bytewax.testing import run_main
 
 from flows.cli import main
 from flows.dublin.report import live
-from flows.dublin.report.recording import FINISHED, LIVE
+from flows.dublin.report.stored.names import FINISHED, LIVE
 from flows.dublin.settings import load_settings
 from flows.dublin_flow import build_flow
 from liffey.errors import UserError
@@ -54,7 +54,7 @@ def test_a_bad_setting_is_put_down_to_where_it_was_written():
 def test_the_server_waits_for_a_run_that_is_starting(monkeypatch):
     threading.Timer(0.1, os.mkdir, ["out"]).start()
     with live.open_server(Path("out"), "127.0.0.1", 0) as server:
-        assert b'"out"' in server.data()[0]
+        assert b'/out"' in server.data()[0]
     monkeypatch.setattr(live, "_STARTING", 0)
     assert main(["serve", "mistyped"]) == 2
 

@@ -33,7 +33,7 @@ def _index(table: pl.DataFrame, key: str, radius: float) -> NamedSites:
 
 
 class City:
-    """`sensors` has sensor, lon, lat, max_flow and max_count; `places`, place, lon, lat and name.
+    """`sensors` has sensor, lon, lat, max_flow, max_count and name; `places`, all but the maxima.
 
     Where no places are given, each group of neighbouring sensors is one. With no sensors either,
     `places` is empty and each cell of a grid is one.
@@ -52,12 +52,14 @@ class City:
         self.files = [f for t in (settings.sensors, settings.places) if t for f in list_files(t)]
 
         maxima = {"max_flow": pl.Float64, "max_count": pl.Float64}
-        self.sensors = self._table("sensors", {"sensor": pl.String, **_POINTS, **maxima})
+        self.sensors = self._table(
+            "sensors", {"sensor": pl.String, **_POINTS, **maxima, "name": pl.String}
+        )
         self.pairs = self._pairs()
         self.places = self._table("places", {"place": pl.String, **_POINTS, "name": pl.String})
         if not settings.places:
             located = self.sensors.with_columns(place=pl.col("sensor").replace(self.locations))
-            self.places = located.select("place", "lon", "lat", name=pl.lit(None, pl.String))
+            self.places = located.select("place", "lon", "lat", "name")
         self.gridded = not (settings.places or settings.sensors)
 
     @property
@@ -85,6 +87,17 @@ class City:
         return sorted(
             {(min(p), max(p)) for p in zip(names[a], names[b], strict=True) if p[0] != p[1]}
         )
+
+    @cached_property
+    def aliases(self) -> dict[str, list[str]]:
+        """Every name that a place has, such as one for each arm of a junction."""
+        named = self.places.filter(pl.col("name") != "").group_by("place")
+        return dict(named.agg(pl.col("name").unique(maintain_order=True)).iter_rows())
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The one name by which each place is shown: its first."""
+        return {place: names[0] for place, names in sorted(self.aliases.items())}
 
     @cached_property
     def locations(self) -> dict[str, str]:

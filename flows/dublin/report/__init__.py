@@ -1,17 +1,31 @@
-"""A city's page, and its episodes. A run that writes neither imports little of this."""
+"""A city's page, and the analyst's files. A run that writes neither imports little of this."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from flows.dublin.report.recording import attach
+from flows.dublin.report.recording import Recorder
+from flows.dublin.report.stored.names import PAGE
+from liffey.results.reading import Results, read
 
-__all__ = ["attach", "report", "serve"]
+__all__ = ["Recorder", "report", "serve", "tables_so_far"]
 
 
-def report(folder: Path | str) -> Path:
-    """Write the page and the episodes of a finished run, and return the page's path."""
-    from flows.dublin.report.writing import rewrite
+def report(folder: Path | str, baseline: Sequence[Path | str] = ()) -> Path:
+    """Write the page and the files for what a run has found so far, and return the page's path."""
+    from flows.dublin.report.stored.folder import open_run
+    from flows.dublin.report.writing import write
 
-    return rewrite(Path(folder))
+    write(open_run(read(folder), [Path(each) for each in baseline]))
+    return Path(folder, PAGE)
+
+
+def tables_so_far(results: Results) -> dict[str, bytes]:
+    """Return the analyst's files by name, and write nothing."""
+    from flows.dublin.report.answers.tables import files
+    from flows.dublin.report.stored.folder import open_run
+    from flows.dublin.report.writing import answers_of
+
+    return files(answers_of(open_run(results)))
 
 
 def serve(folder: Path | str, host: str = "127.0.0.1", port: int = 8765) -> None:

@@ -2,26 +2,33 @@
 
 import time
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
-from flows.dublin.report.contents import contents, page
-from flows.dublin.report.dropped import Dropped
-from flows.dublin.report.episodes import episodes
-from flows.dublin.report.findings import Findings
-from flows.dublin.report.recording import LIVE, load
-from flows.dublin.report.writing import finished_run, gather
+import polars as pl
+
+from flows.dublin.report.answers.answers import Gathered, Measured
+from flows.dublin.report.answers.dropped import COLUMNS, Dropped
+from flows.dublin.report.contents import Shown, contents, page
+from flows.dublin.report.stored.details import HEARD
+from flows.dublin.report.stored.folder import COUNTS, Run, open_run
+from flows.dublin.report.stored.names import HEARTBEAT, LIVE
+from flows.dublin.report.writing import gather
 from liffey.errors import UserError
 from liffey.report.document import json_text
-from liffey.report.recent import UPDATE_COLUMNS, Recent, timed
+from liffey.report.following import Following
+from liffey.report.heartbeat import silence
+from liffey.report.recent import UPDATE_COLUMNS, timed
 from liffey.report.server import PageServer
-from liffey.results.tail import Tail
-from liffey.storage.names import DETAILS, SUMMARY, UPDATES
-from operators.columns.rows import NEVER, OPEN
+from liffey.results.reading import Results, read
+from liffey.storage.names import DETAILS, PROGRESS, REJECTED, SUMMARY, UPDATES
+from operators.columns.rows import NEVER
 
-MOST_INTERVALS = 200_000
+MOST_INTERVALS = 100_000
 """Fewer than a finished page holds, because all are sent again at each query time."""
 _STARTING = 5
 """Seconds that a run, started at the same moment as the server, gets to make its folder."""
+_RESTS = 20
+"""Speeds are measured again after so many times as long as that took."""
 
 
 def open_server(folder: Path, host: str, port: int) -> PageServer:
@@ -32,7 +39,7 @@ def open_server(folder: Path, host: str, port: int) -> PageServer:
         raise UserError(f"{folder} is not a folder. Start a run with it as --out, then serve it.")
     watcher = Watcher(folder)
     watcher.data()
-    return PageServer(host, port, page("null"), watcher.data)
+    return PageServer(host, port, page("null"), watcher.data, lambda: silence(folder / HEARTBEAT))
 
 
 class Watcher:
@@ -47,53 +54,103 @@ class Watcher:
         if finished := _stamp(self.folder / SUMMARY):
             self._running = None
             if finished != self._version:
-                self._keep(finished, gather(self.folder, *finished_run(self.folder))[0])
+                self._keep(finished, gather(open_run(read(self.folder)))[0])
             return self._data
-        if self._running is None or self._running.rewritten:
-            self._running = _Running(self.folder)
-        running = self._running
-        running.update()
-        version = (running, running.changes, _stamp(self.folder / LIVE))
-        ready = version[-1] and running.until > NEVER
-        # A run that is finishing has no live.json and no summary yet. Its last answer stays up.
-        if version != self._version and (ready or not running.shown):
-            self._keep(version, running.contents(load(self.folder / LIVE)) if ready else {})
-            running.shown = bool(ready)
+        try:
+            self._follow()
+        except UserError:
+            # A run that is finishing has neither its live files nor its summary for a moment.
+            if _stamp(self.folder / LIVE) and not _stamp(self.folder / SUMMARY):
+                raise
+            if self._running is None or self._running.until == NEVER:
+                self._keep(None, {})
         return self._data
 
+    def _follow(self) -> None:
+        results = _so_far(self.folder)
+        if self._running is None or self._running.rewritten:
+            self._running = _Running(open_run(results))
+        running = self._running
+        running.update(results)
+        seen = [results.summary[name] for name in ("last_time", *COUNTS)]
+        version = (running, running.changes, running.due, seen, _stamp(self.folder / LIVE))
+        if version != self._version:
+            self._keep(version, running.contents(results) if running.until > NEVER else {})
+
     def _keep(self, version: object, data: dict[str, Any]) -> None:
-        self._data = json_text({**data, "folder": str(self.folder)}).encode(errors="replace")
+        folder = str(self.folder.absolute())
+        self._data = json_text({**data, "folder": folder}).encode(errors="replace")
         self._version = version
+
+
+def _so_far(folder: Path) -> Results:
+    if (folder / PROGRESS).exists():
+        return read(folder)
+    # A job of format 1 kept no summary until it ended.
+    blank: dict[str, Any] = {
+        **dict.fromkeys(("first_time", "last_time", *COUNTS)),
+        "files": [],
+        "notes": [],
+    }
+    return Results(folder, {**blank, "application": "flows.dublin_flow"}, finished=False)
 
 
 class _Running:
     """Follows the updates of a live run. Each is read once, and only the latest are kept."""
 
-    def __init__(self, folder: Path) -> None:
-        names = (UPDATES, DETAILS + UPDATES)
-        self.tails = [Tail(folder / name, UPDATE_COLUMNS) for name in names]
-        self.recent, self.dropped = Recent(MOST_INTERVALS), Dropped(folder)
-        self.first, self.until, self.changes = OPEN, NEVER, 0
-        self.shown = False
+    def __init__(self, run: Run) -> None:
+        self.shown, self.dropped = Shown(MOST_INTERVALS), Dropped(run.static)
+        self.until, self.changes = NEVER, 0
+        self._updates = {name: Following(UPDATE_COLUMNS) for name in (UPDATES, DETAILS + UPDATES)}
+        self._rejected = Following(COLUMNS)
+        self._measured: Measured | None = None
+        self._next_measure, self._measured_to = 0.0, NEVER
+        self._earlier = [
+            (piece.filter(pl.col("fluent").is_in(["congestion", HEARD])), each.span[1])
+            for each in run.baseline
+            for piece in each.intervals()
+        ]
+        if run.results.summary.get("settings", {}).get("daily"):
+            # Old days of updates may be gone, and are far longer than the intervals that they made.
+            for name, following in self._updates.items():
+                following.skip(run.results.paths(name)[:-1])
+            for intervals in run.intervals():
+                self.shown.add(intervals)
 
     @property
     def rewritten(self) -> bool:
-        return any(tail.rewritten for tail in (*self.tails, self.dropped.tail))
+        return any(each.rewritten for each in (*self._updates.values(), self._rejected))
 
-    def update(self) -> None:
-        for tail in self.tails:
-            for updates in timed(tail):
-                self.recent.apply(updates)
-                self.first = min(self.first, cast(int, updates["start"].min()))
+    @property
+    def due(self) -> bool:
+        return self._measured_to < self.until and time.monotonic() >= self._next_measure
+
+    def update(self, results: Results) -> None:
+        for name, following in self._updates.items():
+            for updates in timed(following.frames(results.paths(name)), results.folder / name):
+                self.shown.apply(updates)
                 self.until = max(self.until, updates["query"][-1])
                 self.changes += 1
-        self.changes += self.dropped.update()
+        for rows in self._rejected.frames(results.paths(REJECTED)):
+            self.dropped.add(rows)
+            self.changes += 1
+        if results.summary.get("live") and results.summary["last_time"]:
+            self.until = max(self.until, Run(results, {}).span[1])
 
-    def contents(self, city: dict[str, Any]) -> dict[str, Any]:
-        findings = Findings(city, self.recent.intervals(), self.recent.since, self.until)
-        found = contents(findings, self.first, episodes(findings, findings), self.dropped, None)
-        stamps = filter(None, (_stamp(tail.path) for tail in self.tails))
-        return {**found, "written": max((stamp[1] for stamp in stamps), default=0) // 10**9}
+    def contents(self, results: Results) -> dict[str, Any]:
+        run = open_run(results)
+        gathered = Gathered(run, self.until)
+        gathered.add(self.shown.intervals())
+        for piece, until in self._earlier:
+            gathered.add_baseline([piece], until)
+        if self.due:
+            before = time.monotonic()
+            answers = gathered.answers()
+            self._measured, self._measured_to = answers.measured, self.until
+            self._next_measure = before + _RESTS * (time.monotonic() - before)
+        else:
+            answers = gathered.answers(self._measured)
+        return contents(run, self.shown, answers, self.dropped)
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:

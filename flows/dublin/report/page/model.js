@@ -1,6 +1,6 @@
 // The contents that Python packed, in a form that can be asked what held, and when.
 
-import { Clock, USUAL } from "page/words.js";
+import { Clock, HEARD, spoken, USUAL } from "page/words.js";
 
 export const unpacked = (text) => (text ? JSON.parse(`[${text}]`) : []);
 
@@ -39,12 +39,15 @@ class Fluent {
     });
   }
 
-  /** The entities that have some value at a time. */
-  holding(time) {
-    const { start, end } = this.columns;
+  /** The entities that have some value at a time, or some value but one. */
+  holding(time, but) {
+    const { start, end, value } = this.columns;
+    const unwanted = this.values.indexOf(but);
     const found = new Set();
     for (const [entity, [first, last]] of this.ranges) {
-      for (let i = first; i < last && start[i] < time; i++) if (time <= end[i]) found.add(entity);
+      for (let i = first; i < last && start[i] < time; i++) {
+        if (time <= end[i] && (value[i] ?? 0) !== unwanted) found.add(entity);
+      }
     }
     return found;
   }
@@ -61,9 +64,10 @@ export class City {
   constructor(data) {
     Object.assign(this, data);
     this.clock = new Clock(data.timezone, data.first, data.until);
-    const located = ([id, lon, lat, name]) => [id, { point: [lat, lon], name: name ?? id }];
-    this.places = new Map(data.places.map(located));
-    this.sensors = new Map(data.sensors.map(located));
+    this.live = Boolean(data.folder) && !data.finished;
+    this.places = new Map(data.places.map(([id, lon, lat, name]) => [id, { point: [lat, lon], name }]));
+    this.sensors = new Map(data.sensors.map(([id, lon, lat, street]) => [id, { point: [lat, lon], street }]));
+    this.aliases = new Map(Object.entries(data.aliases));
     this.sensorsAt = new Map();
     this.placesBy = new Map();
     for (const [sensor, place] of data.close) {
@@ -77,6 +81,23 @@ export class City {
       Object.fromEntries(columns.map(([name, column]) => [name, column[row]])),
     );
     this.slow = this.ranked.filter((episode) => USUAL.get(episode.usual) === "slow");
+    this.kinds = [...new Set(["place", "sensor", "line", ...fluents.map(([, packed]) => packed.key.join("|"))])];
+    this.cache = new Map();
+  }
+
+  once(key, make) {
+    if (!this.cache.has(key)) this.cache.set(key, make());
+    return this.cache.get(key);
+  }
+
+  /** How many places had data at some time, and how many had data that could show congestion. */
+  get coverage() {
+    return this.once("coverage", () => {
+      const heard = this.fluent("report.heard");
+      const judged = [...heard.ranges.keys()].filter((place) => heard.spans(place).some((span) => span.value !== "readings"));
+      const counting = [...this.fluent("flow").ranges.keys()].flatMap((sensor) => this.placesBy.get(sensor) ?? []);
+      return { heard: new Set([...heard.ranges.keys(), ...counting]).size, judged: judged.length };
+    });
   }
 
   fluent(name) {
@@ -91,6 +112,21 @@ export class City {
     return (kind === "place" && this.places.get(entity)?.name) || entity;
   }
 
+  /** All that an entity can be found by. */
+  names(kind, entity) {
+    const more = { place: this.aliases.get(entity), sensor: [this.sensors.get(entity)?.street] }[kind];
+    return [this.name(kind, entity), ...(Array.isArray(more) ? more : [])].filter(Boolean);
+  }
+
+  kindName(kind) {
+    return kind === "a|b" ? "pair of sensors" : kind.replaceAll("|", " and ");
+  }
+
+  valueName(fluent, value) {
+    const words = fluent === "report.heard" ? HEARD : Object.values(this.equipment).find((it) => it.fluent === fluent)?.words;
+    return words && Object.hasOwn(words, value) ? words[value] : spoken(value);
+  }
+
   point(kind, entity) {
     return { place: this.places, sensor: this.sensors }[kind]?.get?.(entity)?.point;
   }
@@ -102,7 +138,7 @@ export class City {
     for (const fluent of this.fluents.values()) {
       if (!fluent.name.startsWith("report.")) add(fluent.key.join("|"), fluent.ranges.keys());
     }
-    add("line", this.fluent("report.on_line").values);
+    add("line", [...this.fluent("report.on_line").values, ...this.profiles.map((it) => it.line)]);
     return [...kinds].flatMap(([kind, entities]) => [...entities].map((entity) => [kind, entity]));
   }
 
@@ -128,12 +164,17 @@ export class City {
     const free = (place) => !congested.has(place) && !slow.has(place);
     const claimed = [...holding("report.discarded_readings")].map((it) => this.placesBy.get(it) ?? []);
     const reported = [...holding("report.discarded_reports")].map((pair) => pair.replace(/\|[^|]*$/, ""));
+    const clear = new Set([...this.fluent("report.heard").holding(time, "readings")].filter(free));
+    // Results of format 1 show that a sensor was counting only by its flow.
+    const levels = this.rules === "field" ? [...holding("flow")].flatMap((it) => this.placesBy.get(it) ?? []) : [];
     return {
       congested,
       slow,
-      clear: new Set([...holding("report.heard")].filter(free)),
+      clear,
+      counting: new Set([...holding("report.heard"), ...levels].filter((place) => free(place) && !clear.has(place))),
+      unusual: holding("unusual_flow"),
       doubted: new Set([...claimed.flat(), ...reported].filter(free)),
-      faulty: holding(this.faults.sensor?.fluent),
+      faulty: holding(this.equipment.sensor?.fluent),
     };
   }
 
@@ -152,14 +193,32 @@ export class City {
     return profile;
   }
 
-  /** A whole second at which an episode was congested: the middle of its longest interval. */
-  heartOf(episode) {
+  episodeAt(chosen, time) {
+    if (chosen?.kind !== "place") return undefined;
+    return this.ranked.find(({ place, start, end }) => place === chosen.entity && start <= time && time <= end);
+  }
+
+  /** Where to stop to see an episode: in the middle of its longest interval. */
+  stopAt(episode) {
     let best = { start: episode.start, end: episode.end, length: -1 };
-    for (const span of this.fluent("congestion").spans(episode.place)) {
+    for (const span of this.once(`jams ${episode.place}`, () => this.fluent("congestion").spans(episode.place))) {
       const end = Math.min(span.end, this.until);
       const inside = span.start >= episode.start && end <= episode.end;
       if (inside && end - span.start > best.length) best = { ...span, end, length: end - span.start };
     }
-    return Math.ceil((best.start + best.end) / 2);
+    return stop("place", episode.place, best.start, best.end);
+  }
+
+  /** The findings of one kind, "jam" or "unusual", or of both, in the order of their times. */
+  stops(kind) {
+    return this.once(`stops ${kind}`, () => {
+      const flow = this.fluent("unusual_flow");
+      const spells = (sensor) => flow.spans(sensor).map(({ start, end }) => stop("sensor", sensor, start, Math.min(end, this.until)));
+      const jams = kind === "unusual" ? [] : this.ranked.map((episode) => this.stopAt(episode));
+      const all = [...jams, ...(kind === "jam" ? [] : [...flow.ranges.keys()].flatMap(spells))];
+      return all.filter(({ time }) => time >= this.since).sort((a, b) => a.time - b.time);
+    });
   }
 }
+
+const stop = (kind, entity, start, end) => ({ kind, entity, start, end, time: Math.ceil((start + end) / 2) });

@@ -10,6 +10,18 @@ export const count = (value, one, many = `${one}s`) => `${number(value)} ${value
 export const spoken = (name) => name.replaceAll("_", " ");
 export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 
+export const iso = (time) => new Date(1000 * time).toISOString().replace(".000", "");
+export const hourName = (hour) => `${String(hour).padStart(2, "0")}:00`;
+export const byNumber = new Intl.Collator("en", { numeric: true }).compare;
+
+/** The hours of a service day: from the end of the longest break among those used, to its start. */
+export function hoursInUse(hours) {
+  const used = [...new Set(hours)].sort((a, b) => a - b);
+  const breaks = used.map((hour, index) => (hour - used.at(index - 1) + 24) % 24 || 24);
+  const longest = Math.max(...breaks);
+  return used.length ? Array.from({ length: 25 - longest }, (_, index) => (used[breaks.indexOf(longest)] + index) % 24) : [];
+}
+
 export function percent(share) {
   if (share > 0 && share < 0.005) return "<1%";
   return share < 1 && share >= 0.995 ? ">99%" : `${Math.round(100 * share)}%`;
@@ -43,12 +55,30 @@ export class Clock {
     this.date = format({ day: "numeric", month: "short" });
     this.fullDate = format({ dateStyle: "full" });
     this.longDate = format({ dateStyle: "long" });
+    this.parts = new Intl.DateTimeFormat("en-GB", { timeZone: this.zone, dateStyle: "short", timeStyle: "short" });
     this.oneDay = this.longDate(first) === this.longDate(Math.max(first, last - 1));
   }
 
   at(time, exact = false) {
     const clock = exact ? this.exact(time) : this.time(time);
     return this.oneDay ? clock : `${this.day(time)} ${clock}`;
+  }
+
+  dated(time) {
+    return `${this.day(time)} ${this.time(time)}`;
+  }
+
+  /** A time as a date field has it. */
+  typed(time) {
+    const { year, month, day, hour, minute } = Object.fromEntries(this.parts.formatToParts(1000 * time).map((it) => [it.type, it.value]));
+    return `${year.padStart(4, "0")}-${month}-${day}T${hour}:${minute}`;
+  }
+
+  /** Undoes `typed`. The second guess is right across a change of the clocks. */
+  read(text) {
+    const asUtc = (typed) => Date.parse(`${typed}Z`) / 1000 || 0;
+    const better = (guess) => guess + asUtc(text) - asUtc(this.typed(guess));
+    return better(better(asUtc(text)));
   }
 
   between(start, end, open = false, exact = false) {
@@ -89,11 +119,15 @@ export const FLUENTS = new Map([
   ["scats_reported_congestion", ["Reports congestion", "says"]],
   ["source_disagreement", ["Sources disagree", "fault"]],
   ["report.discarded_readings", ["Its report was discarded", "noise"]],
-  ["report.heard", ["Data from", ""]],
-  ["faulty_sensor", ["Fault", "fault"]],
-  ["faulty_bus", ["Fault", "fault"]],
-  ["noisy_scats", ["Not trusted", "noise"]],
-  ["noisy_bus", ["Not trusted", "noise"]],
+  ["report.heard", ["Data", ""]],
+  ["faulty_sensor", ["At fault", "fault"]],
+  ["faulty_bus", ["At fault", "fault"]],
+  ["noisy_scats", ["At fault", "fault"]],
+  ["noisy_bus", ["At fault", "fault"]],
+  ["unusual_flow", ["Unusual flow", "early"]],
+  ["learning", ["Still learning", ""]],
+  ["bunching", ["Bunched", "jam"]],
+  ["headway_gap", ["A long gap", "jam"]],
   ["report.on_line", ["On line", ""]],
   ["flow", ["Flow", ""]],
   ["aggregate_count", ["Count", ""]],
@@ -110,17 +144,7 @@ export const VALUE_ORDER = [
 ];
 export const VALUE_LOOKS = new Map([["late", "jam"], ["non_punctual", "jam"], ["early", "early"]]);
 
-export const FAULTS = new Map([
-  ["stuck_zero", "stuck at zero"],
-  ["stuck_value", "stuck on one value"],
-  ["impossible", "impossible readings"],
-  ["false_congestion", "reports false congestion"],
-  ["missed_congestion", "misses congestion"],
-  ["frozen_gps", "frozen GPS"],
-  ["jumping", "jumping GPS"],
-  ["noisy_scats", "contradicts a neighbour"],
-  ["noisy_bus", "contradicts the sensors"],
-]);
+export const HEARD = { buses: "buses judge", sensors: "sensors judge", readings: "readings" };
 
 export const USUAL = new Map([
   ["worse than usual", "worse"],

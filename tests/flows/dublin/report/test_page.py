@@ -96,9 +96,9 @@ def test_the_slider_changes_the_map(show, town):
 def test_a_click_opens_the_timeline_and_names_stay_text(show, town, capsys):
     page = show(town)
     title = page.locator("#timeline-title")
-    page.locator("#faults").get_by_text(LIAR).click()
+    page.locator("#faults").get_by_role("button", name=LIAR).click()
     expect(title).to_have_text(f"Bus {LIAR}")
-    expect(page.locator("#timeline")).to_contain_text("Not trusted")
+    expect(page.locator("#timeline")).to_contain_text("At fault")
     page.locator("#timeline").get_by_text("Square").click()
     expect(page.locator("#timeline .noise i")).to_have_attribute("title", "07:51:00\u201307:55:00")
     expect(find(page, "line <i>2").locator(".track i.early")).to_have_count(1)
@@ -114,8 +114,8 @@ def test_a_click_opens_the_timeline_and_names_stay_text(show, town, capsys):
 
     find(page, "liar")
     command = shlex.split(page.locator("#explain").inner_text())
-    assert command[:5] == ["liffey", "explain", "DIR", "noisy_bus", LIAR]
-    assert main(["explain", str(town), *command[3:]]) == 0
+    assert command[:5] == ["liffey", "explain", str(town), "noisy_bus", LIAR]
+    assert main(command[1:]) == 0
 
 
 @pytest.mark.slow
@@ -177,13 +177,13 @@ def test_the_served_page_follows_a_run_and_its_revisions(show, tmp_path, monkeyp
     reports.append({**report(3, "a", PLACES[0], False), "arrival": at(9) * 10**6})
     config, out = write_town(tmp_path, reports, sensors=None), tmp_path / "out"
     out.mkdir()
-    allowed, queried = threading.Semaphore(0), recording._Recorder.queried
+    allowed, queried = threading.Semaphore(0), recording.Recorder.queried
 
     def held(recorder, folder):
         assert allowed.acquire(timeout=60)
         queried(recorder, folder)
 
-    monkeypatch.setattr(recording._Recorder, "queried", held)
+    monkeypatch.setattr(recording.Recorder, "queried", held)
     running = threading.Thread(target=run, args=[config, out])
     with open_server(out, "127.0.0.1", 0) as server:
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
@@ -199,8 +199,6 @@ def test_the_served_page_follows_a_run_and_its_revisions(show, tmp_path, monkeyp
             expect(page.locator(".episode")).to_contain_text("07:01\u201307:03")
             expect(page.locator("#map .congested")).to_have_count(0)
             expect(page.locator("#status")).to_contain_text("Live")
-            page.evaluate("Date.now = () => +new Date() + 3600e3")
-            expect(page.locator("#status")).to_contain_text("Nothing new for 1 h")
             allowed.release(100)
             expect(page.locator("#data")).to_contain_text("5 rows read")
             expect(page.locator("#status")).to_be_empty()
@@ -209,4 +207,4 @@ def test_the_served_page_follows_a_run_and_its_revisions(show, tmp_path, monkeyp
             page.goto("about:blank")
             server.shutdown()
     running.join()
-    assert not (out / recording.LIVE).exists()
+    assert not (out / "details/live.json").exists()

@@ -2,11 +2,13 @@
 
 import { byId, fill, make } from "page/elements.js";
 import { Streets } from "page/map/streets.js";
-import { choose, city } from "page/state.js";
+import { chooseBottleneck } from "page/sections/bottlenecks.js";
+import { choose, city, view } from "page/state.js";
 import { number } from "page/words.js";
 
 const DOTS = {
   clear: { stroke: true, fill: true, color: "#1a6394", weight: 1, fillColor: "#1a6394", fillOpacity: 1 },
+  counting: { stroke: true, fill: true, color: "#7d8791", weight: 1, fillColor: "#aeb6be", fillOpacity: 1 },
   unheard: { color: "#7d8791", weight: 1, fillColor: "#fff", fillOpacity: 1 },
   sensor: { stroke: false, fillColor: "#1c2530", fillOpacity: 0.75 },
 };
@@ -14,13 +16,16 @@ const STATES = new Map([
   ["congested", "congested"],
   ["slow", "slow as usual"],
   ["clear", "clear"],
+  ["counting", "readings only"],
   ["unheard", "no data"],
   ["doubted", "discarded as noise"],
-  ["faulty", "sensor not trusted"],
+  ["unusual", "unusual flow"],
+  ["faulty", "sensor at fault"],
 ]);
 const SENSORS_FROM_ZOOM = 15;
 const CELLS_FROM_ZOOM = 14;
 const CROWD = 200;
+const BOTTLENECKS_SHOWN = 5;
 
 export class Atlas {
   constructor() {
@@ -30,6 +35,7 @@ export class Atlas {
     L.control.scale({ imperial: false }).addTo(this.map);
     this.streets = new Streets({ noWrap: true, zIndex: 2 });
     this.sensorLayer = L.layerGroup();
+    this.stretches = L.layerGroup().addTo(this.map);
     this.dots = new Map();
     this.pins = new Map();
     this.label = L.tooltip({ permanent: true, direction: "top", offset: [0, -9], className: "chosen-name", opacity: 1 });
@@ -108,11 +114,11 @@ export class Atlas {
   show(time) {
     const now = city.at(time);
     for (const dot of this.dots.values()) {
-      const state = now.clear.has(dot.entity) ? "clear" : "unheard";
+      const state = ["clear", "counting"].find((it) => now[it].has(dot.entity)) ?? "unheard";
       if (dot.kind === "place" && state !== dot.state) Object.assign(dot, { state }).setStyle(DOTS[state]);
     }
     const wanted = new Set();
-    ["doubted", "slow", "congested", "faulty"].forEach((state, layer) => {
+    ["doubted", "slow", "congested", "unusual", "faulty"].forEach((state, layer) => {
       for (const entity of now[state]) wanted.add(this.pin(state, entity, layer));
     });
     for (const [key, pin] of this.pins) if (!wanted.has(key) && this.pins.delete(key)) pin.remove();
@@ -120,7 +126,7 @@ export class Atlas {
   }
 
   pin(state, entity, layer) {
-    const kind = state === "faulty" ? "sensor" : "place";
+    const kind = state === "faulty" || state === "unusual" ? "sensor" : "place";
     const [key, point] = [`${state} ${entity}`, city.point(kind, entity)];
     if (point && !this.pins.has(key)) {
       // A sensor's mark stands aside, so that it does not hide its junction.
@@ -134,29 +140,58 @@ export class Atlas {
   }
 
   legend(now) {
-    const told = city.fluents.has("report.heard");
-    const rest = city.places.size - now.congested.size - now.slow.size - now.clear.size;
+    const told = city.fluents.has("report.heard") && view.time >= city.detailed;
+    const rest = city.places.size - now.congested.size - now.slow.size - now.clear.size - now.counting.size;
     const applies = {
       congested: city.fluents.has("congestion"),
       slow: city.slow.length,
       clear: told,
+      counting: told && city.streams.includes("readings"),
+      unusual: city.fluent("unusual_flow").size,
       unheard: true,
       doubted: city.discarded?.count,
-      faulty: city.faults.sensor?.count,
+      faulty: city.equipment.sensor?.count,
     };
     const entries = [...STATES].filter(([state]) => applies[state]).map(([state, text]) => {
       const size = state === "unheard" ? rest : now[state].size;
       const words = state === "unheard" && !told ? (applies.congested ? "clear or no data" : "places") : text;
-      const label = state === "faulty" && size !== 1 ? "sensors not trusted" : words;
-      return make("li", { "data-state": state }, make(`span.mark.${state}`), make("b", number(size)), label);
+      const label = state === "faulty" && size !== 1 ? "sensors at fault" : words;
+      return make("li", { "data-state": state, "data-key": state }, make(`span.mark.${state}`), make("b", number(size)), label);
     });
     fill(byId("legend"), entries);
   }
 
-  mark(chosen, pan) {
+  /** Draws the worst bottlenecks as arrows, and names what is chosen. */
+  mark() {
+    const { chosen, bottleneck } = view;
+    const rows = city.bottlenecks.rows.filter((row) => row.rank <= BOTTLENECKS_SHOWN || row.name === bottleneck?.name);
+    const drawn = JSON.stringify(rows.map((row) => [row.rank, row.name, row.path]));
+    if (drawn !== this.drawn) {
+      this.stretches.clearLayers();
+      for (const row of rows) this.stretch(row);
+    }
+    if (bottleneck && bottleneck !== this.framed) this.map.setView([bottleneck.lat, bottleneck.lon], 15, { animate: false });
+    Object.assign(this, { drawn, framed: bottleneck });
     const point = chosen && city.point(chosen.kind, chosen.entity);
     if (!point) return void this.label.remove();
-    this.label.setContent(make("span", city.name(chosen.kind, chosen.entity))).setLatLng(point).addTo(this.map);
-    if (pan) this.map.panInside(point, { padding: [90, 60] });
+    const name = city.name(chosen.kind, chosen.entity);
+    if (this.label.getContent()?.textContent !== name) this.label.setContent(make("span", name));
+    this.label.setLatLng(point).addTo(this.map);
+  }
+
+  stretch(row) {
+    const path = row.path.map(([lon, lat]) => [lat, lon]);
+    L.polyline(path, { color: "#1c2530", weight: 7, opacity: 0.45, interactive: false }).addTo(this.stretches);
+    // The two directions of one road stand on either side of it.
+    const angle = ((row.bearing ?? 45) * Math.PI) / 180;
+    const arrow = row.bearing !== null && make("i", { style: { rotate: `${row.bearing}deg` } });
+    const icon = L.divIcon({ className: "pin", html: make("span.badge", row.rank, arrow), iconSize: [20, 20], iconAnchor: [10 + 18 * Math.cos(angle), 10 + 18 * Math.sin(angle)] });
+    const marker = L.marker([row.lat, row.lon], { icon, keyboard: false, zIndexOffset: -1000 });
+    marker.bindTooltip(() => make("span", row.name), { direction: "top" }).on("click", () => chooseBottleneck(row)).addTo(this.stretches);
+  }
+
+  pan() {
+    const point = view.chosen && city.point(view.chosen.kind, view.chosen.entity);
+    if (point) this.map.panInside(point, { padding: [90, 60] });
   }
 }

@@ -1,7 +1,7 @@
 """Where buses have reported from, as counts on a grid. Drawn, these are the streets."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -13,8 +13,16 @@ from operators.columns.rows import Array, Ints
 
 FINEST = 22
 """The world is 2 ** level Web Mercator cells wide: at this level under 10 m each."""
-MOST_CELLS = 400_000
+MOST_CELLS = 200_000
 _SIZE, _MOST_PARTS = 1 << FINEST, 500
+
+
+class Counted(NamedTuple):
+    """Some reports, by cell of the finest grid."""
+
+    cells: Ints
+    counts: Ints
+    tally: dict[str, int]
 
 
 class Tracks:
@@ -26,29 +34,38 @@ class Tracks:
         self.tally: Counter[str] = Counter(saved["tally"] if saved else {})
         steps, self._counts = (_parsed(saved[key] if saved else "") for key in ("cells", "counts"))
         self._cells = steps.cumsum()
-        self._new: list[Ints] = []
+        self._new: list[Counted] = []
 
-    def add(self, reports: pl.DataFrame) -> None:
+    def count(self, reports: pl.DataFrame) -> Counted:
+        """Do the work for each row. This changes nothing, so any worker may."""
         lon, lat = reports["lon"].to_numpy(), reports["lat"].to_numpy()
-        self.tally.update(reports=len(reports))
+        tally = {"reports": len(reports)}
         if "congestion" in reports:
             flag = reports["congestion"]
-            said = flag.to_numpy() == 1
-            self.tally.update(
-                with_flag=flag.count(),
-                flagged=int(said.sum()),
-                flagged_unplaced=int(self._unplaced(lon[said], lat[said]).sum()),
-            )
+            said = np.flatnonzero(flag.to_numpy() == 1)
+            unplaced = int(self._unplaced(lon[said], lat[said]).sum())
+            tally |= {"with_flag": flag.count(), "flagged": len(said), "flagged_unplaced": unplaced}
         x = (lon / 360 + 0.5) * _SIZE
         y = (0.5 - np.arctanh(np.sin(np.radians(lat.clip(-85, 85)))) / (2 * np.pi)) * _SIZE
-        self._new.append(y.astype(np.int64) << FINEST | x.astype(np.int64) & _SIZE - 1)
-        if sum(map(len, self._new)) > self.most or len(self._new) > _MOST_PARTS:
+        cells = np.sort(y.astype(np.int64) << FINEST | x.astype(np.int64) & _SIZE - 1)
+        first = np.flatnonzero(run_starts(cells))
+        return Counted(cells[first], np.diff(first, append=len(cells)), tally)
+
+    def add(self, counted: Counted) -> None:
+        self.tally.update(counted.tally)
+        self._new.append(counted)
+        if sum(len(new.cells) for new in self._new) > self.most or len(self._new) > _MOST_PARTS:
             self._gather()
 
     def save(self) -> dict[str, Any]:
         self._gather()
+        # A report is taken to be at its cell's centre: there are far fewer of those to look up.
+        y, x = ((it + 0.5) / (1 << self.level) for it in np.divmod(self._cells, 1 << self.level))
+        lat = np.degrees(np.arcsin(np.tanh((0.5 - y) * 2 * np.pi)))
+        self.tally["unplaced"] = int(self._counts[self._unplaced((x - 0.5) * 360, lat)].sum())
         return {
             "level": self.level,
+            "latitude": round(lat[len(lat) // 2], 2) if len(lat) else None,
             "cells": rising(pl.Series(self._cells)),
             "counts": numbers(pl.Series(self._counts)),
             "tally": {name: count for name, count in sorted(self.tally.items()) if count},
@@ -57,16 +74,11 @@ class Tracks:
     def _gather(self) -> None:
         if not self._new:
             return
-        cells, counts = np.unique(np.concatenate(self._new), return_counts=True)
-        self._new = []
-        y, x = np.divmod(cells, _SIZE)
-        # A report is taken to be at its cell's centre: there are far fewer of those to look up.
-        lat = np.degrees(np.arcsin(np.tanh((0.5 - (y + 0.5) / _SIZE) * 2 * np.pi)))
-        unplaced = self._unplaced(((x + 0.5) / _SIZE - 0.5) * 360, lat)
-        self.tally.update(unplaced=int(counts[unplaced].sum()))
-        coarser = FINEST - self.level
-        cells = y >> coarser << self.level | x >> coarser
-        self._add_up(np.append(self._cells, cells), np.append(self._counts, counts))
+        coarser, new, self._new = FINEST - self.level, self._new, []
+        cells = np.concatenate([each.cells for each in new])
+        cells = cells >> FINEST + coarser << self.level | (cells & _SIZE - 1) >> coarser
+        counts = np.concatenate([self._counts, *(each.counts for each in new)])
+        self._add_up(np.append(self._cells, cells), counts)
         while len(self._cells) > self.most:
             y, x = np.divmod(self._cells, 1 << self.level)
             self.level -= 1

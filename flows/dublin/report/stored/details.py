@@ -1,18 +1,27 @@
-"""What the page needs to know besides the reported fluents, as more fluents.
+"""What the page needs to know besides the reported fluents, as more fluents and tables.
 
 So they are exact, revised and recovered as the others are.
 """
 
 from collections.abc import Mapping
 
+import polars as pl
+
 from flows.dublin.city.city import City
+from flows.dublin.report.speeds import legs, packing
 from flows.dublin.rules.rule_set import Rules
 from flows.dublin.rules.streams import Streams
-from operators import Fluent, groups, holds_for, inertia, initiated_at
+from liffey.results.contents import Table
+from operators import Fluent, any_of, groups, holds_at, holds_for, inertia, initiated_at, when
+from operators.columns.rows import SECOND
 
 BY_SENSORS, BY_BUSES = "scats_reported_congestion", "bus_reported_congestion"
 HEARD, PROBABILITY, ON_LINE = "report.heard", "report.probability", "report.on_line"
 DISCARDED_READINGS, DISCARDED_REPORTS = "report.discarded_readings", "report.discarded_reports"
+
+READ = "readings"
+"""The value of `HEARD` while a place's sensors give readings, even if those cannot show a jam."""
+READINGS = "details/readings.csv"
 
 _STREAMS = {"buses": "buses", "sensors": "readings"}
 _REPORT_LASTS = 60
@@ -45,14 +54,38 @@ def details(
     return found
 
 
+def tables(streams: Streams, shown: Mapping[str, Fluent]) -> dict[str, Table]:
+    """Return the buses' legs, and what sensors read while they showed a jam or a fault."""
+    found = {}
+    if "buses" in streams.present and "congestion" in shown:
+        found[packing.FILE] = Table(legs.legs(streams.buses), packing.COLUMNS, packing.packed)
+    faulty = shown.get("faulty_sensor", shown.get("noisy_scats"))
+    reasons = [holds_at(each) for each in (shown.get(BY_SENSORS), faulty) if each is not None]
+    if "readings" in streams.present and reasons:
+        telling = streams.readings.where(any_of(reasons), "report.readings")
+        telling = telling.assign(faulty=0 if faulty is None else when(reasons[-1], 1, 0))
+        columns = ("time", "sensor", "faulty", "count", "occupancy", "speed")
+        found[READINGS] = Table(telling, columns, _readings)
+    return found
+
+
+def _readings(rows: pl.DataFrame) -> pl.DataFrame:
+    speed = {} if "speed" in rows else {"speed": pl.lit(None, pl.Float64)}
+    return rows.with_columns(
+        pl.col("time") // SECOND, pl.col("faulty").cast(pl.Int8), sensor="entity", **speed
+    )
+
+
 def _heard(city: City, streams: Streams, rules: Rules, offered: Mapping[str, Fluent]) -> Fluent:
     """While a trusted source has lately spoken of a place. Only then can it be called clear."""
     settings, at = city.settings, city.settings.thresholds
     sides = {side: it for side, it in rules.speaks.items() if _STREAMS[side] in streams.present}
-    if "readings" in streams.present and settings.rules == "paper":
-        # The paper's rules believe a dead sensor for ever.
+    if "readings" in streams.present:
         read = initiated_at(streams.readings)
         alive = inertia("report.read", read, deadline=at.longest_gap * settings.period)
-        trusted = alive & ~offered["noisy_scats"] if "noisy_scats" in offered else alive
-        sides["sensors"] = groups.some(trusted, "place", city.sensors_at_places)
+        sides[READ] = groups.some(alive, "place", city.sensors_at_places)
+        if settings.rules == "paper":
+            # The paper's rules believe a dead sensor for ever.
+            trusted = alive & ~offered["noisy_scats"] if "noisy_scats" in offered else alive
+            sides["sensors"] = groups.some(trusted, "place", city.sensors_at_places)
     return holds_for(HEARD, **sides)

@@ -12,7 +12,15 @@ from liffey.report.recent import NO_INTERVALS
 from liffey.report.spans import END, START
 from operators.columns.rows import OPEN
 
-_PLACES = {"place": pl.String, "lon": pl.Float64, "lat": pl.Float64, "name": pl.String}
+MOST_ROWS = 2000
+_POINT = {"lon": pl.Float64, "lat": pl.Float64}
+_PLACES = {"place": pl.String, **_POINT, "name": pl.String}
+
+
+def listed(table: pl.DataFrame, size: str, name: str) -> dict[str, Any]:
+    """Return a table for the page: how many rows it has, and the largest of them."""
+    ranked = table.sort(size, name, descending=[True, False])
+    return {"count": len(ranked), "rows": ranked.head(MOST_ROWS).to_dicts()}
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,20 @@ class Findings:
             rows = zip(cells, lon.round(6).tolist(), lat.round(6).tolist(), names, strict=True)
         places = pl.DataFrame(list(rows), _PLACES, orient="row")
         return places.with_columns(pl.col("name").fill_null(pl.col("place")))
+
+    @cached_property
+    def landmarks(self) -> pl.DataFrame:
+        """Return the places that were given, which a grid's are not."""
+        return self.places.clear() if self.city["gridded"] else self.places
+
+    @cached_property
+    def sensors(self) -> pl.DataFrame:
+        """Return sensor, lon, lat and name: its own, or else that of a place that it is at."""
+        table = pl.DataFrame(self.city["sensors"], {"sensor": pl.String, **_POINT}, orient="row")
+        named = self.landmarks.filter(pl.col("name") != pl.col("place"))
+        at = self.close.join(named, on="place").sort("place", descending=True)
+        names = {**dict(at.select("sensor", "name").iter_rows()), **self.city.get("streets", {})}
+        return table.with_columns(name=pl.Series(map(names.get, table["sensor"]), dtype=pl.String))
 
     def local(self, micros: pl.Expr) -> pl.Expr:
         return micros.cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(self.city["timezone"])

@@ -1,0 +1,1 @@
+"""What an analyst is told: bottlenecks, episodes, equipment, punctuality and what was left out."""

@@ -1,0 +1,1 @@
+"""How fast the buses went: where they lost time, and each line's speed along its route."""

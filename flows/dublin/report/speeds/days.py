@@ -1,0 +1,121 @@
+"""A run's legs, set aside on disk by local day, so that only one day is ever in memory."""
+
+import math
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from flows.dublin.report.speeds.legs import PER_DEGREE
+from flows.dublin.report.speeds.packing import Batch
+from operators.columns.rows import Array, Ints
+from spatial.sphere import METRES_PER_DEGREE
+
+DAY, CELL, SECTORS = 86_400, 100, 8
+_ROW, _QUARTER = 1 << 19, 900
+"""More cells than go round the Earth, and the seconds within which no clock changes."""
+
+
+@dataclass(frozen=True)
+class Plane:
+    """Metres east and north, true near one latitude. A *way* is a cell and a direction in it."""
+
+    latitude: float
+
+    @property
+    def _east(self) -> float:
+        return METRES_PER_DEGREE * max(math.cos(math.radians(self.latitude)), 0.01)
+
+    def metres(self, lon: Array, lat: Array) -> tuple[Array, Array]:
+        return (lon + 181) * self._east, (lat + 91) * METRES_PER_DEGREE
+
+    def degrees(self, x: Array, y: Array) -> tuple[Array, Array]:
+        return x / self._east - 181, y / METRES_PER_DEGREE - 91
+
+
+def ways_at(x: Array, y: Array, bearing: Array | float = 0) -> Ints:
+    sector = (np.asarray(bearing) * (SECTORS / 360) + 0.5).astype(np.int64) & SECTORS - 1
+    cell = (y * (1 / CELL)).astype(np.int64) * _ROW + (x * (1 / CELL)).astype(np.int64)
+    return np.asarray(cell * SECTORS + sector)
+
+
+def shifted(ways: Ints, east: int, north: int, turn: int = 0) -> Ints:
+    turned = ways - ways % SECTORS + (ways + turn) % SECTORS if turn else ways
+    return turned + (north * _ROW + east) * SECTORS
+
+
+def centres(ways: Ints) -> tuple[Array, Array]:
+    row, column = np.divmod(ways // SECTORS, _ROW)
+    return (column + 0.5) * CELL, (row + 0.5) * CELL
+
+
+def on_the_clock(seconds: Ints, zone: str) -> Ints:
+    """Return times as the zone's clocks show them, in seconds from 1970."""
+    if not len(seconds):
+        return seconds
+    quarter = seconds // _QUARTER
+    known, which = np.arange(quarter.min(), quarter.max() + 1), quarter - quarter.min()
+    if len(known) > len(seconds):
+        known, which = np.unique(quarter, return_inverse=True)
+    times = pl.Series(known * _QUARTER * 1000).cast(pl.Datetime("ms", "UTC"))
+    shown = times.dt.convert_time_zone(zone).dt.replace_time_zone(None).dt.epoch("s").to_numpy()
+    return np.asarray(seconds + (shown - known * _QUARTER).take(which))
+
+
+class Days:
+    """A day's legs have `way`, `clock` (seconds from midnight), `x` and `y` for their position.
+
+    Their `line` is a place in `lines`.
+    """
+
+    def __init__(self, plane: Plane, zone: str) -> None:
+        self.plane, self.zone = plane, zone
+        self.lines: dict[str, int] = {"": 0}
+        self._folder = tempfile.TemporaryDirectory(prefix="liffey-")
+        self._known: set[int] = set()
+
+    def add(self, batch: Batch, but: frozenset[int] = frozenset()) -> None:
+        numbers = [self.lines.setdefault(name, len(self.lines)) for name in batch.lines]
+        legs = dict(batch.legs)
+        x, y = self.plane.metres(*(legs.pop(name) * (1 / PER_DEGREE) for name in ("lon", "lat")))
+        local = on_the_clock(legs["time"], self.zone)
+        day = local // DAY
+        legs |= {
+            "way": ways_at(x, y, legs["bearing"]),
+            "x": x.astype(np.int32),
+            "y": y.astype(np.int32),
+        }
+        legs["clock"] = (local - day * DAY).astype(np.int32)
+        legs["line"] = np.array(numbers, np.int32).take(legs["line"])
+        self._types = {name: column.dtype for name, column in legs.items()}
+        days = {int(day[0])} if day.min() == day.max() else set(pl.Series(day).unique())
+        for each in days - but:
+            chosen = slice(None) if len(days) == 1 else np.flatnonzero(day == each)
+            self._known.add(each)
+            for name, column in legs.items():
+                with self._path(each, name).open("ab") as file:
+                    file.write(column[chosen].data)
+
+    @property
+    def known(self) -> frozenset[int]:
+        return frozenset(self._known)
+
+    def __iter__(self) -> Iterator[tuple[int, dict[str, Array]]]:
+        """A column is mapped, so one that is not looked at costs nothing."""
+        for day in sorted(self._known):
+            yield (
+                day,
+                {
+                    name: np.asarray(np.memmap(self._path(day, name), kind, "r"))
+                    for name, kind in self._types.items()
+                },
+            )
+
+    def close(self) -> None:
+        self._folder.cleanup()
+
+    def _path(self, day: int, column: str) -> Path:
+        return Path(self._folder.name, f"{day}.{column}")

@@ -1,0 +1,1 @@
+"""What a run keeps for its page, and reading that back."""
