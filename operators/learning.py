@@ -170,7 +170,7 @@ class Learnt(Kernel):
         sums = np.zeros((len(names) * self.parts, width))
         last = np.full(len(sums), NEVER // 2)
         if state:
-            old = (names.searchsorted(known)[:, None] * self.parts + np.arange(self.parts)).ravel()
+            old = np.isin(names, known).repeat(self.parts)
             sums[old], last[old] = state["sums"], state["last"]
         return names, sums, last
 
@@ -187,10 +187,9 @@ class Learnt(Kernel):
         terms = [term.take(order) for lesson in lessons for term in lesson.terms(rows)]
         # Rounding depends on the order of a sum, so rows at one instant are put in a fixed order.
         instants = starts | run_starts(rows.time.take(order))
-        tied: Ints = np.flatnonzero(~(instants & np.append(instants[1:], True)))
-        if len(tied):
+        if len(tied := np.flatnonzero(~(instants & np.append(instants[1:], True)))):
             keys = [*(term.take(tied) for term in terms), np.cumsum(instants).take(tied)]
-            fixed: Ints = tied[np.lexsort(keys)]
+            fixed = tied[np.lexsort(keys)]
             for term in terms:
                 term[tied] = term.take(fixed)
         added = np.column_stack([np.add.reduceat(term, first) for term in terms])
