@@ -209,9 +209,9 @@ class Learnt(Kernel):
         before[now] = sums[cells[now]] * fading[now]
         followed = np.append(~leads[1:], False)
         while len(now := now[followed[now]]):
-            after = before[now] * kept[now] + added[now]
+            after = before.take(now, 0) * kept.take(now, 0) + added.take(now, 0)
             now += 1
-            before[now] = after * fading[now]
+            before[now] = after * fading.take(now, 0)
         return before
 
     def _fading(self, steps: Ints) -> Array:

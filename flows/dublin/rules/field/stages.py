@@ -19,7 +19,6 @@ from operators import (
     Condition,
     Events,
     Fluent,
-    apply,
     col,
     holds_after,
     holds_for,
@@ -132,10 +131,7 @@ def hear_buses(city: City, moves: Events, off_duty: Fluent, roadside: Side | Non
 
     waiting = evidence.near("held at a place", checked.where(movement.HELD).where(heard), city)
     held = evidence.held_up(waiting.by("place"), evidence.terminus(checked, city, at), at)
-    moving = evidence.near(
-        "buses at a place", moves.where(col("rough_pace") > 0).where(heard), city
-    )
-    moving = moving.assign(heading=apply(movement.heading, col("all_east"), col("all_north")))
+    moving = evidence.near("buses at a place", movement.sightings(moves, at).where(heard), city)
     moving = evidence.against_usual(moving.by("place"), at)
     slowed = evidence.slowed(moving, at)
     witnesses = evidence.witnesses(held, slowed, at)

@@ -44,16 +44,15 @@ def against_usual(reports: Events, at: FieldSettings) -> Events:
     """Each report with the `usual_pace` of a clear road at its place, in its direction."""
     # One leg alone may be a position that catches up in a leap.
     rough = when(col("seconds") > col("gap"), col("rough_pace"), col("pace"))
-    # A slow vehicle reports more often from one place, so each report counts by the metres.
-    metres = rough * col("gap")
+    # A slow vehicle is seen more often at one place, so each sighting counts by its pace.
     reports = learnt(
         "usual pace",
         reports,
         every=at.expiry,
         memory=max(at.usual_days * DAY, at.expiry),
         apart=(col("heading"), 4),
-        mean_pace=Average(rough, metres),
-        fast_pace=Average(rough, metres * rough * rough),
+        mean_pace=Average(rough, rough),
+        fast_pace=Average(rough, rough * rough * rough),
     )
     # Hours of jam pull the first down, and a few wild positions push the second up.
     return reports.assign(usual_pace=apply(np.minimum, 1.5 * col("mean_pace"), col("fast_pace")))

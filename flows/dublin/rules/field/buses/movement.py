@@ -21,7 +21,7 @@ from operators import (
     terminated_at,
     when,
 )
-from operators.columns.rows import Array
+from operators.columns.rows import SECOND, Array
 from operators.trailing import Highest, Total, trailing
 from spatial.sphere import METRES_PER_DEGREE
 
@@ -152,6 +152,21 @@ def _length(east: Array, north: Array) -> Array:
     return np.asarray(np.sqrt(east * east + north * north))
 
 
-def heading(east: Array, north: Array) -> Array:
+def sightings(moves: Events, at: FieldSettings) -> Events:
+    """A report of each moving bus every half minute at most, with its `heading`.
+
+    So a feed of frequent reports neither costs more nor counts for more.
+    """
+    due = apply(_begins_step, col("time"), col("gap"), at.pace_span / 4) == 1
+    seen = moves.where((col("rough_pace") > 0) & due, "sightings")
+    return seen.assign(heading=apply(_heading, col("all_east"), col("all_north")))
+
+
+def _begins_step(time: Array, gap: Array, step: Array) -> Array:
+    steps = time / (SECOND * step)
+    return np.asarray(steps - np.floor(steps) < gap / step)
+
+
+def _heading(east: Array, north: Array) -> Array:
     """The quarter of the compass: 0 is west, 1 south, 2 north and 3 east."""
     return np.asarray(2.0 * (east > -north) + (east > north))

@@ -12,19 +12,20 @@ _UNCOVERED = col("uncovered") == 1
 
 
 def worth_a_look(readings: Events) -> Events:
-    """Each reading with `closer` set if it has more than a count, or begins or ends some zeros.
+    """Each reading with `closer` set if it has more than a count, or a count of 0.
 
     So a feed of counts alone costs the rules on cover and speed next to nothing.
     """
     measures = (occupancy >= 0) | (speed > 0) | _UNCOVERED
-    after_gap = col("last_count").otherwise(0) == 0
-    return readings.assign(closer=when(measures | (count == 0) | after_gap, 1, 0))
+    return readings.assign(closer=when(measures | (count == 0), 1, 0))
 
 
 def long_runs(period: float, at: FieldSettings) -> dict[str, Lesson]:
     """For how many seconds before this reading each sign of a fault has lasted."""
+    # The counts between two runs of zeros may not be among these readings.
+    still_empty = (count == 0) & ((col("last_count") == 0) | (col("mean_count") == 0))
     return {
-        "empty_for": Run(period, count == 0),
+        "empty_for": Run(period, still_empty),
         "blind_for": Run(period, BLIND),
         "pinned_for": Run(period, _pinned(at)),
         "level_for": Run(period, _level(at)),
