@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 import spatial
+from flows.dublin.city.crowding import check_crowding
 from flows.dublin.city.sites import read_sensors
 from flows.dublin.city.tables import PLACES
 from flows.dublin.settings import Settings
@@ -83,7 +84,10 @@ class City:
 
     def _pairs(self) -> list[tuple[str, str]]:
         names, lon, lat = (self.sensors[name].to_numpy() for name in ("sensor", "lon", "lat"))
-        a, b = spatial.neighbours(lon, lat, self.settings.neighbour_radius)
+        radius = self.settings.neighbour_radius
+        close = spatial.Sites.at(lon, lat, radius).close
+        check_crowding(close, lon, lat, len(lon), "other sensors", "neighbour_radius")
+        a, b = spatial.neighbours(lon, lat, radius)
         return sorted(
             {(min(p), max(p)) for p in zip(names[a], names[b], strict=True) if p[0] != p[1]}
         )
@@ -117,9 +121,9 @@ class City:
     @cached_property
     def sensors_at_places(self) -> Relation:
         """Each `sensor` with each `place` that it is close to."""
-        row, place = self.close_places(
-            self.sensors["lon"].to_numpy(), self.sensors["lat"].to_numpy()
-        )
+        lon, lat = self.sensors["lon"].to_numpy(), self.sensors["lat"].to_numpy()
+        check_crowding(self.close_places, lon, lat, len(self.places), "places", "radius")
+        row, place = self.close_places(lon, lat)
         return Relation(
             "close", sensor=self.sensors["sensor"].gather(row).to_list(), place=place.tolist()
         )
