@@ -11,10 +11,11 @@ from liffey.explain.reasons import chances, discards, given, happenings, inertia
 from liffey.explain.reasons.rules import rule_of
 from liffey.explain.reasons.story import PERIOD, State, Story
 from liffey.explain.run.inputs import Inputs
-from liffey.explain.run.record import Record
+from liffey.explain.run.record import KEEP, Record, Reported
 from liffey.explain.run.replay import Replay, Span, with_definitions
 from liffey.explain.words import wording
 from liffey.explain.words.outline import Outline, Reason
+from liffey.storage.names import INTERVALS, UPDATES
 from operators.columns.rows import NEVER, OPEN, shown
 from operators.engine.dataflow import input_columns
 from operators.rules.entities import FromOrigin
@@ -37,11 +38,35 @@ def explain(folder: Path | str, fluent: str, entity: str, time: str, full: bool 
             f"TIME {time!r} is after the run's input, which is from {record.times.short(first)} "
             f"to {record.times.full(last)}. Nothing is known of it."
         )
-    needed = with_definitions(node)
+    if record.replayable:
+        lines = _replayed(record, State(node, entity, moment, values), full)
+    else:
+        lines = _from_results(record, State(node, entity, moment, values))
+    return "\n".join(map(wording.printable, lines))
+
+
+def _from_results(record: Record, asked: State) -> list[str]:
+    """Answer without the input: the verdict, the rule, and the reported fluents behind it."""
+    node, replay = asked.node, Reported(record, asked.node)
+    if node.name not in record.job.reported:
+        raise UserError(f"{node.name} was not reported, so only a replay can explain it. {KEEP}")
+    state = replace(asked, entity=find_entity(record, replay, node.key, asked.entity))
+    story, outline = Story(replay, record.times, record.job.names), Outline()
+    behind = {each.name for each in replay.nodes if set(each.key) <= set(node.key)} - {node.name}
+    parts = [state.of(n, n.key) for name, n in record.job.reported.items() if name in behind]
+    outline.add("The rule", map(Reason, rule_of(node.step, node, record.times)))
+    outline.add("What it rests on", (reason for part in parts for reason in story.stated(part)))
+    outline.remark(f"This is from the results alone. {KEEP.removesuffix('.')}")
+    lines = [*_verdict(state, story, record), *_doubts(state, story, record)]
+    return [*lines, *outline.lines(story.who(node.key, state.entity), {})]
+
+
+def _replayed(record: Record, asked: State, full: bool) -> list[str]:
+    node, needed = asked.node, with_definitions(asked.node)
     inputs = record.inputs(input_columns(needed))
-    strides = inputs.strides(late_in=(moment - PERIOD, moment))
+    strides = inputs.strides(late_in=(asked.time - PERIOD, asked.time))
     with closing(inputs), closing(Replay(needed, strides)) as replay:
-        state = State(node, find_entity(record, replay, node.key, entity), moment, values)
+        state = replace(asked, entity=find_entity(record, replay, node.key, asked.entity))
         story = Story(replay, record.times, record.job.names)
         if isinstance(node, Events):
             lines, outline = _latest_event(state, story)
@@ -53,7 +78,7 @@ def explain(folder: Path | str, fluent: str, entity: str, time: str, full: bool 
         if not full and outline.shorten():
             outline.remark("Add --full to see how each value was worked out")
         lines += outline.lines(story.who(node.key, state.entity), inputs.cite(outline.origins()))
-    return "\n".join(map(wording.printable, lines))
+    return lines
 
 
 def _settle(state: State, story: Story) -> None:
@@ -115,15 +140,17 @@ def _doubts(state: State, story: Story, record: Record) -> Iterator[str]:
         return
     replayed = set(_held(state, story))
     reported = {span for span in _reported(state, record) if span.start < state.time <= span.end}
-    if replayed != reported:
+    # A history that has not finished has published only the intervals that are final.
+    if replayed != reported and (reported or record.finished or record.results.has(UPDATES)):
         has = [
             f"{span.value} from {story.times.short(span.start)}"
             + ("" if span.end == OPEN else f" to {story.times.short(span.end)}")
             for span in sorted(reported)
         ]
+        answers = INTERVALS if record.finished else UPDATES
         cause = "The input or the rules have changed" if record.finished else "The run has moved on"
         yield (
-            f"Warning: {record.answers} differs from this replay. It has "
+            f"Warning: {answers} differs from this replay. It has "
             f"{wording.listed(has) or 'no interval then'}. {cause}."
         )
 

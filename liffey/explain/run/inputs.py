@@ -1,7 +1,7 @@
 """A run's input, read again: from its files, or from what it kept."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -99,10 +99,14 @@ def _due(waiting: dict[str, list[Rows]], upto: int) -> dict[str, Rows]:
 
 
 class FileInputs(Inputs):
-    """Reads the files through the clock, which decides again which rows count."""
+    """Reads the files through the clock, which decides again which rows count.
 
-    def __init__(self, job: Application, columns: Columns) -> None:
+    It leaves out the rows after `until`, which a run that has not finished is yet to read.
+    """
+
+    def __init__(self, job: Application, columns: Columns, until: int) -> None:
         super().__init__(job, columns)
+        self.until = until
         self._sources: dict[tuple[str, str], int] = {}
 
     def _read(self) -> Iterator[tuple[int, Streams, Streams]]:
@@ -118,8 +122,13 @@ class FileInputs(Inputs):
         clock = Clock(Intake(self.job.inputs, columns, settings, keys))
         try:
             for reading in filter(None, clock):
-                counted = [(s, self._numbered(s, rows)) for s, rows in reading.batch.rows.items()]
+                counted = [
+                    (s, self._numbered(s, rows.filter(rows.time <= self.until)))
+                    for s, rows in reading.batch.rows.items()
+                ]
                 yield reading.batch.tick.settled, counted, list(kept.late_rows(reading))
+                if reading.batch.tick.settled >= self.until:
+                    break
         finally:
             clock.close()
 
@@ -151,12 +160,12 @@ class FileInputs(Inputs):
 
 
 class KeptInputs(Inputs):
-    def __init__(self, job: Application, columns: Columns, path: Path) -> None:
+    def __init__(self, job: Application, columns: Columns, paths: Sequence[Path]) -> None:
         super().__init__(job, columns)
-        self.path = path
+        self.paths = paths
 
     def _read(self) -> Iterator[tuple[int, Streams, Streams]]:
-        for number, line in enumerate(kept.read_ticks(self.path)):
+        for number, line in enumerate(kept.read_ticks(*self.paths)):
             settled, counted, late = kept.parse_tick(line)
             first, numbered = number * _PART, []
             for stream, rows in counted:
@@ -168,7 +177,7 @@ class KeptInputs(Inputs):
     def cite(self, origins: Collection[int]) -> dict[int, Citation]:
         found: dict[int, Citation] = {}
         ticks = {origin // _PART for origin in origins}
-        for number, line in enumerate(islice(kept.read_ticks(self.path), max([0, *ticks]) + 1)):
+        for number, line in enumerate(islice(kept.read_ticks(*self.paths), max([0, *ticks]) + 1)):
             if number in ticks:
                 rows = [c for _, part in kept.parse_tick(line)[1] for c in citations(part)]
                 found |= {o: rows[o % _PART] for o in origins if o // _PART == number}
