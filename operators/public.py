@@ -4,6 +4,7 @@
 # ruff: noqa: F401
 import operators.groups as groups
 import operators.intervals as intervals
+import operators.learning as learning
 import operators.noise as noise
 import operators.seasonal as seasonal
 import operators.trailing as trailing

@@ -48,10 +48,8 @@ def find_entity(record: Record, replay: Replay, key: Key, text: str) -> str:
     job = record.job
     names = job.names.get(key[0], {}) if len(key) == 1 else {}
     known = {*names, *(e for node in replay.nodes for e in _listed(node, key))}
-    for block in job.static if len(key) == 1 else ():
-        known.update(block.rows.get_column(key[0], default=[]))
+    alike = [name for name, node in job.reported.items() if node.key == key]
     if text not in map(shown, known):
-        alike = [name for name, node in job.reported.items() if node.key == key]
         reported = record.entities(alike)
         # A pair is shown with a bar between its names, which may have bars of their own.
         plain = (e for e in reported if len(key) > 1 and e.count("|") == len(key) - 1)
@@ -59,6 +57,9 @@ def find_entity(record: Record, replay: Replay, key: Key, text: str) -> str:
     aliases = job.aliases.get(key[0], {}) if len(key) == 1 else {}
     called = spelling.called(text, {**{e: [name] for e, name in names.items()}, **aliases})
     if text not in map(shown, known) and not called:
+        # A place in the run's tables is known, even if no row was ever about it.
+        if len(key) == 1 and alike and job.locate(alike[0], text):
+            return text
         while replay.advance():
             pass
         known.update(e for node in replay.nodes if node.key == key for e in replay.entities(node))

@@ -87,6 +87,8 @@ class Known(Kernel):
 
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
         parts = [state.get("known", Spans.empty())]
+        # A job that began under other rules can no longer revise its past.
+        origin = self.origin if stretch.start < self.origin - self.lead else OPEN
         for rows in inputs:
             if isinstance(rows, Spans):
                 born = rows.start
@@ -94,9 +96,7 @@ class Known(Kernel):
                 rows = rows.keep(("entity", "time")).filter(run_starts(rows.entity.codes))
                 born = rows.time
             true, end = Text.repeat(TRUE, len(rows)), np.full(len(rows), OPEN)
-            parts.append(
-                Spans.of(rows.entity, true, np.minimum(born, self.origin) - self.lead, end)
-            )
+            parts.append(Spans.of(rows.entity, true, np.minimum(born, origin) - self.lead, end))
         spans = algebra.merge(Spans.concat(parts))
         return {"known": spans.filter(spans.start <= stretch.stop)}, spans
 

@@ -14,6 +14,7 @@ from liffey.explain.words.outline import Reason
 from operators.columns.rows import Rows, micros
 from operators.graph.nodes import Node, walk
 from operators.graph.roles import Role
+from operators.learning import Learnt
 from operators.rules.durations import Edges
 from operators.rules.events import Assign, Input, Where
 from operators.rules.expressions import Col, Holding, Literal, Missing
@@ -223,6 +224,14 @@ def _(step: Usual, event: Event, story: Story) -> Iterator[Reason]:
             f"{name} was {value}: the level of {what} {meanings[name]}, as learnt so far",
             column=name,
         )
+
+
+@whence.register
+def _(step: Learnt, event: Event, story: Story) -> Iterator[Reason]:
+    yield from story.whence(_without(_earlier(event, story), step.lessons))
+    for name in sorted(event.columns & step.lessons.keys()):
+        value, what = wording.written(event.row[name][0]), wording.rule(step.lessons[name])
+        yield Reason(f"{name} was {value}: the {what} of the past, as learnt so far", column=name)
 
 
 @whence.register

@@ -54,13 +54,15 @@ class Record:
         used = self.summary.get("rows_used_by_stream") or self._kept_extents
         if not (self.kept or any(section.live for section in sections.values())):
             # A program may also have given the run sources that the settings do not name.
-            with nullcontext() if sections or self.summary.get("inputs") else suppress(UserError):
+            with (
+                nullcontext() if sections or getattr(settings, "rtec", ()) else suppress(UserError)
+            ):
                 job = application.configured(settings)
                 files = {stream for stream, each in job.inputs.items() if isinstance(each, Files)}
                 if files >= {*job.inputs, *used}:
                     return job, True
         # Stand-ins, so that no live source is made and none of its secrets is needed.
-        sources = {stream: TestingSource([]) for stream in [*sections, *used]}
+        sources: dict[str, Any] = {stream: TestingSource([]) for stream in [*sections, *used]}
         return application.configured(settings, sources), bool(self.kept)
 
     def _application(self) -> Application:

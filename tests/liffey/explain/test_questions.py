@@ -108,17 +108,17 @@ def test_changed_input_and_a_different_result_are_pointed_out(tmp_path):
     ("name", "content", "message"),
     [
         ("summary.json", None, "has no summary.json"),
-        ("summary.json", "{", "is damaged"),
-        ("summary.json", "[]", "is damaged"),
-        ("summary.json", {"format": 99}, "needs a newer Liffey"),
+        ("summary.json", "{", "summary.json: cannot read"),
+        ("summary.json", "[]", "summary.json: cannot read"),
+        ("summary.json", {"format": 99}, "Upgrade Liffey"),
         ("summary.json", {"application": "gone_away"}, "gone_away"),
         ("summary.json", {"application": "json"}, "json"),
-        ("intervals.csv", None, "intervals.csv cannot be read"),
-        ("intervals.csv", "a,b\n1,2\n", "intervals.csv cannot be read"),
+        ("intervals.csv", None, "intervals.csv: cannot read"),
+        ("intervals.csv", "a,b\n1,2\n", "intervals.csv: cannot read"),
         (
             "intervals.csv",
             "fluent,entity,value,start,end\ncongestion,p1,true,1/2/13,\n",
-            "cannot be read",
+            "cannot read",
         ),
     ],
 )
