@@ -67,8 +67,7 @@ def test_a_run_is_explained_while_it_is_stopped_and_after_it_resumes(tmp_path):
 
 
 def test_a_live_run_that_kept_nothing_says_how_to(tmp_path):
-    with pytest.raises(UserError, match="keep_input = true"):
-        ask(live(tmp_path, BEFORE, keep_input=False), "08:03")
+    assert "keep_input = true" in ask(live(tmp_path, BEFORE, keep_input=False), "08:03")
 
 
 def test_kept_files_need_not_be_there_any_more(tmp_path):
