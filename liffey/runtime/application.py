@@ -21,12 +21,12 @@ from liffey.formats.tables import TableSettings, list_files
 from liffey.results.contents import Contents, Table
 from liffey.results.published import Times, utc
 from liffey.results.totals import Summary
-from liffey.runtime import recovery
 from liffey.runtime.arguments import as_settings
 from liffey.runtime.command import add_run_options, launch_application, run_command
 from liffey.runtime.dataflow import build
 from liffey.runtime.finding import name_of
 from liffey.runtime.monitor import Monitor
+from liffey.runtime.recovery import Recovery
 from liffey.runtime.settings import ApplicationSettings, load, validate
 from liffey.runtime.streams import Watch, streams_of
 from liffey.runtime.workers.launch import as_bytewax_runs, flow_from_environment
@@ -279,9 +279,8 @@ class Application:
         }
 
     @cached_property
-    def basis(self) -> dict[str, Any] | None:
-        """What must be the same for a run to resume."""
-        return recovery.basis(self, self.shards) if self.resumable else None
+    def recovery(self) -> Recovery:
+        return Recovery(self)
 
     @cached_property
     def monitor(self) -> Monitor:

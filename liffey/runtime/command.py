@@ -40,6 +40,9 @@ def add_run_options(parser: argparse.ArgumentParser) -> None:
     add_overrides(parser)
     add("--workers", type=_workers, default=1, metavar="N", help="how many processes to use (1)")
     add("--state", type=Path, metavar="DIR", help="keep state here, so that the run can resume")
+    add(
+        "--accept-changes", action="store_true", help="resume though settings or rules have changed"
+    )
 
 
 def _workers(text: str) -> int:
@@ -61,4 +64,5 @@ def launch_application(
         log_to_stderr()
         application = application or find(name)
         app = application.configured(settings_of())
+        app.recovery.accept_changes |= arguments.accept_changes
         return launch(app, arguments.out, arguments.state, peers, arguments.began)

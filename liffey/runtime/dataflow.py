@@ -11,7 +11,6 @@ from liffey.alerts import Subjects, attach_alerts
 from liffey.clock.clock import Reading
 from liffey.results.published import as_reported
 from liffey.results.shares import Outcome, Share
-from liffey.runtime import recovery
 from liffey.runtime.reading import read
 from liffey.runtime.sink import FolderSink
 from liffey.runtime.workers import agreement
@@ -34,8 +33,7 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
     sent = {*map(sent_to, sinks), *(["updates"] if app.settings.alerts else [])}
     if "events" in sent:
         check_events({rule.name: rule.kinds for rule in app.contents.events.values()})
-    if app.apart:
-        recovery.upgrade_if_named(app)
+    sink_steps = app.recovery.lay_out(sinks)
     flow = Dataflow("liffey")
     if app.apart:
         agreement.compare(flow, app.record)
@@ -54,9 +52,9 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
     output("folder", outcomes, FolderSink(app))
     if sent:
         published = op.map("published", outcomes, lambda item: ("results", item[1].published()))
-        for number, sink in enumerate(sinks, 1):
+        for step, sink in zip(sink_steps, sinks, strict=True):
             attach_sink(
-                f"sink {number}",
+                step,
                 published,
                 sink,
                 app.locate,
@@ -77,7 +75,8 @@ def answers(
         app.outputs,
         revised=[*app.reported, *app.details],
         shards=app.shards,
-        locations=app.locations,
+        locations=app.recovery.layout.locations,
+        even=app.recovery.layout.even,
         parts=parts,
         accept_changes=accept_changes,
     )

@@ -19,7 +19,6 @@ from liffey.clock.inputs import Intake, keys_of
 from liffey.clock.readers import Order, Reader, Reading, Report
 from liffey.results import earlier
 from liffey.results.kept import ORIGIN
-from liffey.runtime import recovery
 from liffey.storage.partial import locked
 from operators.engine.dataflow import input_columns
 from operators.engine.exchange import Router
@@ -79,11 +78,12 @@ class _ClockSource(FixedPartitionedSource[Any, Any], StatefulSourcePartition[Any
     def build_part(self, step_id: str, for_part: str, resume_state: Any) -> "_ClockSource":
         app, saved = self.app, thaw(resume_state)
         if saved:
-            recovery.check("The recovery state", saved["basis"], app.basis)
+            app.recovery.resume(saved["basis"], saved["clock"]["tick"][0])
         if app.out:
             self.monitor.opened.enter_context(locked(app.out))
             if not saved:
                 earlier.keep_stopped(app.out)
+            app.recovery.record_changes(app.out)
             app.begin(app.out, resumed=bool(saved))
         self.monitor.opened.enter_context(self.monitor)
         self.reports.clear()
@@ -114,7 +114,7 @@ class _ClockSource(FixedPartitionedSource[Any, Any], StatefulSourcePartition[Any
 
     @reporting("clock")
     def snapshot(self) -> Any:
-        return freeze({"basis": self.app.basis, "clock": self.clock.save()})
+        return freeze({"basis": self.app.recovery.save(), "clock": self.clock.save()})
 
     def close(self) -> None:
         self.clock.close()

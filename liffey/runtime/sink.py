@@ -59,6 +59,8 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
         notes, counts = app.contents.counted, self.totals.counted
         summary["notes"] += [notes[name](count) for name, count in counts.items() if name in notes]
         summary["notes"] += app.notes()
+        if app.recovery.changes:
+            summary["changes"] = app.recovery.changes
         app.summarise(summary)
         return summary
 

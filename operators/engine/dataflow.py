@@ -30,6 +30,7 @@ def attach(
     revised: Sequence[str] = (),
     shards: int = SHARDS,
     locations: Mapping[str, str] | None = None,
+    even: bool = True,
     parts: int = 1,
     accept_changes: bool = False,
 ) -> Stream[tuple[str, Answer]]:
@@ -39,7 +40,7 @@ def attach(
     share a shard. Each tick has one batch from each of `parts` readers. Stored state of other
     rules is refused, or with `accept_changes` kept for those that have not changed.
     """
-    plan = Plan(outputs, Router(shards, locations or {}))
+    plan = Plan(outputs, Router(shards, locations or {}, even))
     labels = Labels(plan, manifest(outputs))
     loaded: dict[int, Any] = {}
 

@@ -30,7 +30,7 @@ MOST_SHARDS = len(_EVEN_KEYS)
 FIRST_KEY = _EVEN_KEYS[0]
 """A key of the first worker, however many there are up to 16."""
 _SHARE, _RELIEF = 20, 7
-"""The first shard has fewer entities than the others, because its worker also reads and writes."""
+"""Unless shards are `even`, the first has 13 entities for every 20 of another's, as in format 1."""
 
 
 class Router:
@@ -39,16 +39,17 @@ class Router:
     Entities with the same location share a shard, and a pair goes with its first member.
     """
 
-    def __init__(self, shards: int, locations: Mapping[str, str]) -> None:
+    def __init__(self, shards: int, locations: Mapping[str, str], even: bool = True) -> None:
         if not 1 <= shards <= MOST_SHARDS:
             raise ValueError(f"There can be 1 to {MOST_SHARDS} shards, not {shards}.")
         self.keys = _EVEN_KEYS[:shards]
+        relief = 0 if even else _RELIEF
 
         @lru_cache(maxsize=1 << 16)
         def shard_of(name: str) -> int:
             first = name.partition(SEPARATOR)[0]
             hashed = crc32(locations.get(first, first).encode(errors="replace"))
-            return (hashed % (_SHARE * shards - _RELIEF) + _RELIEF) // _SHARE
+            return (hashed % (_SHARE * shards - relief) + relief) // _SHARE
 
         self._shard_of = shard_of
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +10,6 @@ from operators.columns.ordering import pack
 from operators.columns.rows import NEVER, OPEN, Rows, Spans
 from operators.engine.patch import Log, Patch, with_columns
 from operators.engine.window import Tick
-
-
-class Restart(NamedTuple):
-    """These rules were changed or added, and started afresh at this time of the feed."""
-
-    time: int
-    rules: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -33,8 +26,6 @@ class Answer:
     """The bytes of state on this shard."""
     settled: int = NEVER
     """Every output's final rows up to this time have been given."""
-    restarts: Sequence[Restart] = ()
-    """Each time that the job was resumed with other rules, since it first began."""
 
 
 class Output:

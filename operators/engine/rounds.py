@@ -19,7 +19,7 @@ from operators.engine.fold import Fold
 from operators.engine.logic import TickLogic, freeze, thaw
 from operators.engine.patch import Patch
 from operators.engine.plan import Plan, Task
-from operators.engine.publish import Answer, Output, Restart
+from operators.engine.publish import Answer, Output
 from operators.engine.stored import Labels, Stored, kind
 from operators.engine.window import Batch, Tick
 from operators.graph.identity import fingerprint
@@ -225,7 +225,7 @@ class Publish(TickLogic):
         kept = {node: size for each in work.patches.values() for node, size in each.kept.items()}
         size = sum(kept.values()) + sum(output.log.nbytes for output in self.outputs.values())
         work.patches, work.stored, self._snapshot = {}, None, None
-        return Answer(work.shard, work.tick, final, updates, size, settled, self.restarts)
+        return Answer(work.shard, work.tick, final, updates, size, settled)
 
     def _begin(self, shard: int, stored: Stored) -> None:
         self.outputs: dict[str, Output] = {}
@@ -234,25 +234,20 @@ class Publish(TickLogic):
             self.outputs[name] = Output(name in self.revised, saved)
             if stored.saved and not (saved and saved["fingerprint"] == fingerprint(task.node)):
                 self.outputs[name].restart(stored.until)
-        self.restarts = [Restart(*each) for each in stored.saved.get("restarts", ())]
-        if afresh := stored.afresh:
-            self.restarts.append(Restart(stored.until, afresh))
-            if shard == 0:
-                shown = [name for name in afresh if name in self.outputs] or afresh
-                log.warning(
-                    "These rules are new or have changed, and start afresh%s: %s. "
-                    "The others keep their state, and what was final stays.",
-                    _when(stored.until),
-                    ", ".join(shown),
-                )
+        if shard == 0 and (afresh := stored.afresh):
+            shown = [name for name in afresh if name in self.outputs] or afresh
+            log.warning(
+                "These rules are new or have changed, and start afresh%s: %s. "
+                "The others keep their state, and what was final stays.",
+                _when(stored.until),
+                ", ".join(shown),
+            )
 
     def snapshot(self) -> Any:
         if not (work := self._work):
             return self._snapshot
         outputs = {name: output.save() for name, output in self.outputs.items()}
-        return freeze(
-            self.labels.store(work.shard, work.tick.until, work.states, outputs, self.restarts)
-        )
+        return freeze(self.labels.store(work.shard, work.tick.until, work.states, outputs))
 
 
 def _when(time: int) -> str:

@@ -7,7 +7,6 @@ rules     the manifest of the named rules
 nodes     for each node that has state: identity, fingerprint, kind, the fingerprints of its
           inputs, what its generated columns mean, and its state
 outputs   for each output: its fingerprint, and the rows that are not yet final
-restarts  when rules were changed, and which
 """
 
 from collections.abc import Mapping, Sequence
@@ -67,7 +66,6 @@ class Labels:
         until: int,
         states: Mapping[int, Any],
         outputs: Mapping[str, Any],
-        restarts: Any,
     ) -> dict[str, Any]:
         tasks = self.plan.outputs
         return {
@@ -81,7 +79,6 @@ class Labels:
                 name: {**saved, "fingerprint": fingerprint(tasks[name].node)}
                 for name, saved in outputs.items()
             },
-            "restarts": [list(each) for each in restarts],
         }
 
 

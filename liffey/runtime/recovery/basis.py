@@ -18,16 +18,18 @@ if TYPE_CHECKING:
 FORMAT = 2
 _FREE = re.compile(
     r"^(idle|speed|metrics_port|batch_rows|snapshot_interval|shards|format|folder|keep_days)$"
-    r"|\.(interval|timeout)$|\.(headers|kafka\.brokers|kafka\.config)\b"
+    r"|\.(interval|timeout|webhook)$|\.(headers|kafka\.brokers|kafka\.config)\b"
 )
 """The settings that do not change the results, such as how a source is reached."""
+_FIXED = ("shards", "step", "times", "keep_input")
+"""The settings that a job keeps for life. Its `window` may shrink, but not grow."""
 
 
-def basis(app: "Application", shards: int) -> dict[str, Any]:
+def basis(app: "Application") -> dict[str, Any]:
     """Return all that the state depends on. Files count by name and content, wherever they are."""
     return {
         "format": FORMAT,
-        "settings": {"shards": shards, **_settings(app)},
+        "settings": {"shards": app.shards, **_settings(app)},
         "given": ["shards", *_settings(app, given=True)],
         "rules": manifest(app.outputs, is_built_in(app)),
         "reported": list(app.outputs),
@@ -52,29 +54,21 @@ def _flat(value: Any, key: str = "") -> Iterator[tuple[str, Any]]:
         yield key, Path(value).name if isinstance(value, str) and value.startswith("/") else value
 
 
-def check(what: str, saved: Mapping[str, Any] | None, now: Mapping[str, Any] | None) -> None:
-    """Refuse to resume from a snapshot of a run that differs from this one."""
-    if not (saved and now):
-        return
-    if saved["format"] == 1:
-        raise UserError(
-            f"{what} is from an earlier release. To upgrade it, run this once with its folder "
-            "in the environment variable BYTEWAX_RECOVERY_DIRECTORY."
-        )
-    refuse(what, differences(what, saved, now), saved, now)
-
-
 def differences(what: str, saved: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
     """Return what the user has changed: settings, files and rules."""
     if saved["format"] > FORMAT:
         raise UserError(f"{what} has format {saved['format']}: it needs a newer Liffey.")
     # A default that differs between releases is no change of the user's.
     old, new = saved["settings"], now["settings"]
-    changes = [
-        f"{key} was {old.get(key)!r} and is {new.get(key)!r}"
-        for key in dict.fromkeys([*saved["given"], *now["given"]])
-        if old.get(key) != new.get(key)
-    ]
+    given = dict.fromkeys([*saved["given"], *now["given"]])
+    keys = [key for key in given if old.get(key) != new.get(key)]
+    changes = [f"{key} was {old.get(key)!r} and is {new.get(key)!r}" for key in keys]
+    for key, change in zip(keys, changes, strict=True):
+        if key in _FIXED or (key == "window" and new[key] > old[key]):
+            raise UserError(
+                f"{what} is from a different run: {change}. A job cannot carry on with that "
+                "change. Undo it to resume, or use a new state folder to start again."
+            )
     files = {
         row[0]
         for a, b in ((saved, now), (now, saved))
@@ -88,7 +82,11 @@ def differences(what: str, saved: Mapping[str, Any], now: Mapping[str, Any]) -> 
 
 
 def refuse(
-    what: str, changes: Sequence[str], saved: Mapping[str, Any], now: Mapping[str, Any]
+    what: str,
+    changes: Sequence[str],
+    saved: Mapping[str, Any],
+    now: Mapping[str, Any],
+    flag: str = "--accept-changes",
 ) -> None:
     if not changes:
         return
@@ -96,10 +94,13 @@ def refuse(
     rules.sort(key=lambda name: name not in now["reported"])
     rules = [name for name in rules if not any(f"the rule {name} has" in c for c in changes)]
     reach = f" That changes {_some(rules, ', ', 12)}." if rules else ""
-    raise UserError(
-        f"{what} is from a different run: {_some(changes, '; ', 3)}.{reach} "
-        "Undo that to resume, or use a new state folder to start again."
-    )
+    advice = f"Undo that to resume, or carry on with {flag}: what has changed then starts afresh."
+    if saved["format"] == 1:
+        advice = (
+            "Undo that to resume. The state is from an earlier release: once it has been resumed "
+            f"as it was, {flag} lets the job carry on with a change."
+        )
+    raise UserError(f"{what} is from a different run: {_some(changes, '; ', 3)}.{reach} {advice}")
 
 
 def _some(items: Sequence[str], separator: str, most: int) -> str:

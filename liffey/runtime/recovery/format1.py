@@ -32,7 +32,7 @@ def upgrade(folder: Path, app: "Application") -> None:
         saved: Any = clock and thaw(clock.read())
         if not (clock and saved["basis"] and saved["basis"]["format"] == 1):
             return
-        what, now = f"The state in {folder}", app.basis
+        what, now = f"The state in {folder}", app.recovery.basis
         assert now is not None
         if not store.whole:
             raise UserError(
@@ -40,8 +40,8 @@ def upgrade(folder: Path, app: "Application") -> None:
                 "Put them all in one folder for the first run, which upgrades them."
             )
         refuse(what, differences(what, saved["basis"], now), saved["basis"], now)
-        _Upgrade(what, app, store, saved).run()
-        clock.write(freeze({**saved, "basis": now}))
+        rules = _Upgrade(what, app, store, saved).run()
+        clock.write(freeze({**saved, "basis": {**now, "rules": rules}}))
         store.commit()
         for step, by_key in snapshots.items():
             for snapshot in by_key.values() if " #" in step else ():
@@ -54,18 +54,22 @@ class _Upgrade:
         self.what, self.app, self.store = what, app, store
         self.basis, self.until = clock["basis"], clock["clock"]["tick"][0]
         self.steps = {name.removeprefix(_FLOW): s for name, s in store.snapshots().items()}
-        self.router = Router(app.shards, app.locations)
+        self.router = Router(app.shards, app.recovery.layout.locations, even=False)
 
-    def run(self) -> None:
+    def run(self) -> Any:
+        """Return the manifest of the rules whose state is kept."""
+        rules = {}
         for shard, key in enumerate(self.router.keys):
             if (snapshot := self.steps.get("publish", {}).get(key)) is None:
                 continue
             published = thaw(snapshot.read())
             if not isinstance(published.get("format"), int):
-                value = self._shard(shard, key, published)
-                Snapshot(_FLOW + STATE_STEP, *snapshot[1:]).write(freeze(value))
+                published = self._shard(shard, key, published)
+                Snapshot(_FLOW + STATE_STEP, *snapshot[1:]).write(freeze(published))
                 Snapshot(_FLOW + FIRST_STEP, *snapshot[1:]).write(RESUMED)
+            rules = published["rules"]
         self.store.commit()
+        return rules
 
     def _shard(self, shard: int, key: str, published: Mapping[str, Any]) -> dict[str, Any]:
         states = {n: thaw(by_key[key].read()) for n, by_key in self.steps.items() if " #" in n}
@@ -90,7 +94,7 @@ class _Upgrade:
             for name, rule in manifest(outputs, built_in).items()
             if not gone.intersection(rule["fingerprint"])
         }
-        value = Labels(plan, rules).store(shard, self.until, kept, {}, [])
+        value = Labels(plan, rules).store(shard, self.until, kept, {})
         for name, log in published.items():
             same = name in outputs and plan.outputs[name].number not in lost
             mark = fingerprint(outputs[name]) if same else ""

@@ -45,6 +45,7 @@ def launch(app: "Application", out: Path, state: Path | None, peers: Peers, bega
         )
     app.out, app.shards, app.workers, app.resumable = out, shards, workers, bool(state)
     app.apart, app.speaks, app.monitor.began = False, True, began
+    app.recovery.folder = state
     failures: list[Failure] = []
     orders = {"settings": app.settings.model_dump(mode="json"), "out": str(out), "shards": shards}
     addresses = peers.order({**orders, "state": state and str(state)})
@@ -76,7 +77,7 @@ def launch(app: "Application", out: Path, state: Path | None, peers: Peers, bega
         stack.enter_context(without_panics())
         try:
             if state:
-                recovery.open_state(state, app)
+                app.recovery.open()
             peers.start(end_all)
             with muted:
                 execute(flow, app, state, addresses, 0)

@@ -36,7 +36,7 @@ def main() -> None:
         state = orders["state"] and Path(orders["state"])
         app.out, app.shards = Path(orders["out"]), orders["shards"]
         app.workers, app.resumable = len(orders["addresses"]), bool(state)
-        app.apart = False
+        app.apart, app.recovery.folder = False, state
         flow = build(app)
         channel.write("ready\n")
         if not sys.stdin.readline():

@@ -87,14 +87,14 @@ def standing(answers, name):
 
 @pytest.mark.parametrize("live", [True, False])
 @pytest.mark.parametrize("shards", [1, 3])
-def test_adding_a_rule_disturbs_no_other(tmp_path, live, shards):
+def test_adding_a_rule_disturbs_no_other(tmp_path, caplog, live, shards):
     batches = ticks(shards, live)
     before, after = resumed(tmp_path, batches, rules(), rules(added=True), shards=shards)
     whole = local.run(batches, rules(added=True), shards=1)
     for name in rules():
         assert final(before + after, name) == final(whole, name) != []
-    ((since, names),) = after[-1].restarts
-    assert (since, names) == (before[-1].tick.until, ["hot"])
+    since = before[-1].tick.until
+    assert ": hot. The others" in caplog.text
     assert all(start >= since for _, _, start, _ in final(after, "hot"))
     later = [row for row in final(whole, "hot") if row[2] > since + 100 * SECOND]
     assert later and set(later) <= set(final(after, "hot"))
@@ -117,9 +117,8 @@ def test_an_accepted_change_divides_the_rules_intervals_at_that_time(tmp_path, l
     whole, both = local.run(batches, rules(), shards=1), before + after
     for name in "full", "any full":
         assert final(both, name) == final(whole, name)
-    ((since, names),) = after[-1].restarts
-    assert set(names) == {"high", "both"}
-    for name in names:
+    since = before[-1].tick.until
+    for name in "high", "both":
         assert all(end <= since or start >= since for *_, start, end in final(both, name))
         assert any(end == OPEN for *_, end in final(both, "high"))
         if live:
