@@ -37,7 +37,7 @@ class Partition:
             block = detached(origin, pl.DataFrame([values]), texts)
             entity = entities(block.rows, queue.key)[0]
             jumps.held.append(Row(int(arrivals(block.rows)[0]), entity, block, *held_at))
-        queue.counted.ready = saved.get("counted", [])
+        queue.counted.ready = [queue.fitted(rows) for rows in saved.get("counted", [])]
         queue.listed.ready = saved.get("listed", [])
         self._unmoved: int = saved.get("unmoved", 0)
         """How many rows have been believed since `reached` last moved."""

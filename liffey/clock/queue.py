@@ -58,6 +58,13 @@ class Queue:
         self.listed = Spool("time", piece)
         self._due: Due | None = None
 
+    def fitted(self, rows: Rows) -> Rows:
+        """Return stored rows with the columns that the rules read now, which may be others."""
+        size, kept = len(rows), rows.keep(("time", _QUERY, *self.kinds))
+        absent = {name: kind for name, kind in self.kinds.items() if name not in rows.columns}
+        blank: dict[type, Column] = {str: Text.repeat("", size), float: np.full(size, np.nan)}
+        return kept.assign(**{name: blank.get(kind, blank[float]) for name, kind in absent.items()})
+
     def begin(self, place: Hashable) -> Due:
         """Start on a recorded block. What is returned is filled in as its rows are added."""
         self.counted.label = self.listed.label = place

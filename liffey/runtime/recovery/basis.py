@@ -33,6 +33,7 @@ def basis(app: "Application") -> dict[str, Any]:
         "given": ["shards", *_settings(app, given=True)],
         "rules": manifest(app.outputs, is_built_in(app)),
         "reported": list(app.outputs),
+        "tables": {} if is_built_in(app) else {n: [*t.columns] for n, t in app.tables.items()},
         "files": [[path.name, *checksum(path)] for path in app.files],
     }
 
@@ -68,6 +69,12 @@ def differences(what: str, saved: Mapping[str, Any], now: Mapping[str, Any]) -> 
             raise UserError(
                 f"{what} is from a different run: {change}. A job cannot carry on with that "
                 "change. Undo it to resume, or use a new state folder to start again."
+            )
+    for name, columns in saved.get("tables", {}).items():
+        if now["tables"].get(name, columns) != columns:
+            raise UserError(
+                f"{what} is from a different run: {name} has the columns {', '.join(columns)}, and "
+                "its rule now gives others. Undo that, or give the rule a new name and a new file."
             )
     files = {
         row[0]
