@@ -61,7 +61,8 @@ class Fold:
         tick, ahead = patches[0].tick, self.kernel.ahead
         since = min(self.reached, min(patch.since for patch in patches) - ahead)
         since = max(since, self.checkpoints[0].time)
-        settled = OPEN if tick.last else max(NEVER, min(p.settled for p in patches) - ahead)
+        settled = max(self.checkpoints[0].time, min(p.settled for p in patches) - ahead)
+        settled = OPEN if tick.last else settled
 
         while self.checkpoints[-1].time > since:
             self.checkpoints.pop()

@@ -16,6 +16,10 @@ from operators.engine.plan import Plan
 from operators.engine.rounds import RESUMED
 from operators.engine.stored import Labels, kind
 from operators.graph.identity import fingerprint, manifest
+from operators.graph.nodes import Map, Node
+from operators.graph.roles import Role
+from operators.rules.entities import NotFirst
+from operators.rules.fluent_node import READERS
 
 if TYPE_CHECKING:
     from liffey.runtime.application import Application
@@ -110,11 +114,19 @@ class _Upgrade:
         """Format 1 shows only whether a user's rules still have the same steps."""
         now = groups(plan)
         other = [g for g in {*now, *stored} if len(now.get(g, ())) != len(stored.get(g, ()))]
+        if any(_reads_initial_value(task.node) for task in plan.tasks):
+            other = []
         changes = [f"the rule {name} is gone" for name in gone]
         changes += sorted(
             {f"the rule {now[g][0].node.rule if g in now else g[0]} has changed" for g in other}
         )
         refuse(self.what, changes, self.basis, self.basis)
+
+
+def _reads_initial_value(node: Node) -> bool:
+    """Such a view had other steps in format 1, through no change of the user's."""
+    view = isinstance(node.step, Map) and not isinstance(node.step, NotFirst)
+    return node.role is Role.FOR_EVENTS or (view and node.role in READERS.values())
 
 
 def _kind(state: Any) -> str:
