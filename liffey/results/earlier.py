@@ -14,44 +14,44 @@ from pathlib import Path
 
 from liffey.results.kept import KEPT
 from liffey.storage.days import day_files
-from liffey.storage.names import DETAILS, INTERVALS, PROGRESS, REJECTED, SUMMARY, UPDATES
+from liffey.storage.names import CHANGES, DETAILS, PROGRESS, REJECTED, SUMMARY, UPDATES
 from liffey.storage.partial import writing
 
 _log = logging.getLogger("liffey")
 
 
 def keep_stopped(folder: Path) -> None:
-    """Move a stopped run's files to a new folder, where they can be read and it can resume.
-
-    A history that cannot resume has published nothing, so its files are left to be replaced.
-    """
-    try:
-        progress = json.loads((folder / PROGRESS).read_bytes())
-        names = progress["files"] if progress["live"] or progress["resumable"] else []
-    except (OSError, ValueError, KeyError, TypeError):  # The first release wrote no progress.
-        names = [
-            INTERVALS,
-            UPDATES,
-            REJECTED,
-            KEPT,
-            *(f.stem for f in folder.glob("*.csv.partial")),
-        ]
-    finished, paths = {folder / name for name in _names(folder)}, []
-    for path in (folder / name for name in names if ".." not in name):
+    """Move a stopped run's files to a new folder, where they can be read and it can resume."""
+    names, finished = _stopped_names(folder), set(_names(folder))
+    paths = []
+    for path in (folder / name for name in names):
         paths += [path.with_name(f"{path.name}.partial"), *day_files(path)]
-        if not (folder / SUMMARY).exists():
-            paths.append(path)
+        paths += [] if finished else [path]
+
+    def own(paths: Iterable[Path]) -> list[str]:
+        found = (str(path.relative_to(folder)) for path in paths if path.is_file())
+        return [name for name in found if name not in finished]
+
     with writing(folder):
-        if own := [path for path in paths if path.is_file() and path not in finished]:
+        if files := own(paths):
             ledgers = [path for name in names for path in folder.glob(f".{escape(name)}.*")]
-            own += [
-                path for path in (*ledgers, *folder.glob(f"{DETAILS}*")) if path not in finished
-            ]
+            files += own([*ledgers, *folder.glob(f"{DETAILS}*"), folder / CHANGES])
             free = (folder / ("stopped" if n == 1 else f"stopped-{n}") for n in count(1))
             target = next(path for path in free if not path.exists())
-            _move([*(str(path.relative_to(folder)) for path in own), PROGRESS], folder, target)
+            _move([*files, PROGRESS], folder, target)
             _log.warning("%s had the results of a stopped run. They are now in %s.", folder, target)
         (folder / PROGRESS).unlink(missing_ok=True)
+
+
+def _stopped_names(folder: Path) -> list[str]:
+    """Return a stopped run's files. A history that cannot resume has published nothing."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        progress = json.loads((folder / PROGRESS).read_bytes())
+        published = progress["live"] or progress["resumable"]
+        return _inside(folder, progress["files"] if published else [])
+    # The first release wrote no progress.
+    growing = [path.stem for path in folder.glob("*.csv.partial")]
+    return [*growing, UPDATES, REJECTED, KEPT] if growing else []
 
 
 def set_aside(folder: Path) -> None:
@@ -77,9 +77,12 @@ def replaced(folder: Path) -> Iterator[None]:
 def _names(folder: Path) -> list[str]:
     """Return the finished run's files. Its summary is first: without that it is not finished."""
     with suppress(OSError, ValueError, KeyError, TypeError):
-        names, inside = json.loads((folder / SUMMARY).read_bytes())["files"], folder.resolve()
-        return [SUMMARY, *(name for name in names if inside in (folder / name).resolve().parents)]
+        return [SUMMARY, *_inside(folder, json.loads((folder / SUMMARY).read_bytes())["files"])]
     return []
+
+
+def _inside(folder: Path, names: Iterable[str]) -> list[str]:
+    return [name for name in names if folder.resolve() in (folder / name).resolve().parents]
 
 
 def _move(names: Iterable[str], source: Path, target: Path) -> None:

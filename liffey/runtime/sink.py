@@ -9,6 +9,7 @@ from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 from liffey.results.folder import Folder
 from liffey.results.shares import Outcome
 from liffey.results.totals import Summary, Totals, describe
+from liffey.storage.names import CHANGES
 from operators.engine.logic import freeze, thaw
 
 if TYPE_CHECKING:
@@ -75,6 +76,7 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
         app, summary = self.app, self._summary()
 
         def write_more() -> None:
+            summary["files"] += [CHANGES] if "changes" in summary else []
             summary["files"] += app.finish(folder.path, summary)
             summary["seconds"] = round(time.monotonic() - app.monitor.began, 3)
 

@@ -8,6 +8,7 @@ PROGRESS = "progress.partial"
 INTERVALS = "intervals.csv"
 UPDATES = "updates.jsonl"
 REJECTED = "rejected.csv"
+CHANGES = "changes.jsonl"
 DETAILS = "details/"
 """In front of `INTERVALS` and `UPDATES`, for the fluents that only a report reads."""
 

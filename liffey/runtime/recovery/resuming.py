@@ -18,6 +18,7 @@ from liffey.errors import UserError
 from liffey.results.published import as_reported
 from liffey.runtime.recovery.basis import basis, differences, refuse
 from liffey.runtime.recovery.layout import Layout, sink_names
+from liffey.storage.names import CHANGES
 from liffey.storage.partial import write_whole, writing
 from operators.columns.rows import NEVER
 from operators.graph.identity import affected
@@ -25,7 +26,6 @@ from operators.graph.identity import affected
 if TYPE_CHECKING:
     from liffey.runtime.application import Application
 
-CHANGES = "changes.jsonl"
 _RECORD, _ACCEPT = "state.json", "LIFFEY_ACCEPT_CHANGES"
 
 
