@@ -41,7 +41,7 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
     of_reading = partial(Share.of_reading, keep=app.keeps_input)
     of_answer = partial(Share.of_answer, app.contents, sent=sent)
     # The clock's source has already compared the rules, together with the settings.
-    answered = answers(app, readings, parts, accept_changes=True)
+    answered = answers(app, readings, parts=parts, accept_changes=True)
     shares = op.merge(
         "shares",
         op.map("format input", readings, reporting("results")(of_reading)),
@@ -67,7 +67,7 @@ def build(app: "Application", sinks: Sequence[Any] = ()) -> Dataflow:
 
 
 def answers(
-    app: "Application", readings: Stream[Reading], parts: int = 1, accept_changes: bool = False
+    app: "Application", readings: Stream[Reading], *, parts: int = 1, accept_changes: bool = False
 ) -> Stream[Answer]:
     """Run the rules. Each shard's answer to each tick stays on the shard's worker."""
     keyed = attach(

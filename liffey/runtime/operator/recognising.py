@@ -69,7 +69,7 @@ def recognise_stream(
     ticks = op.stateful_batch("clock", op.merge("rows", *named), partial(ClockLogic, app, ordered))
     given = op.key_rm("given", ticks)
     readings = op.filter("readings", given, lambda item: isinstance(item, Reading))
-    found = answers(app, readings, accept_changes)
+    found = answers(app, readings, accept_changes=accept_changes)
     return Recognised(
         op.flat_map("intervals", found, partial(_intervals, app)),
         op.flat_map("updates", found, partial(_updates, app)),
