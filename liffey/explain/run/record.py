@@ -54,9 +54,8 @@ class Record:
         used = self.summary.get("rows_used_by_stream") or self._kept_extents
         if not (self.kept or any(section.live for section in sections.values())):
             # A program may also have given the run sources that the settings do not name.
-            with (
-                nullcontext() if sections or getattr(settings, "rtec", ()) else suppress(UserError)
-            ):
+            names_files = bool(sections or self.summary["settings"].get("rtec"))
+            with nullcontext() if names_files else suppress(UserError):
                 job = application.configured(settings)
                 files = {stream for stream, each in job.inputs.items() if isinstance(each, Files)}
                 if files >= {*job.inputs, *used}:
