@@ -133,6 +133,14 @@ def _doubts(state: State, story: Story, record: Record) -> Iterator[str]:
         yield f"The input begins only at {story.times.short(record.extent[0])}."
     if not record.finished:
         yield "The run has not finished, so rows to come may revise this."
+    changes = record.summary.get("changes", ())
+    for change in [each for each in changes if each["afresh"] and each["time"] is not None][-1:]:
+        when = story.times.stored(change["time"])
+        yield (
+            f"The job was changed at {story.times.short(when)}. This answer applies today's rules "
+            f"to all the input, so {'it' if state.time <= when else 'what they had learnt'} may "
+            "differ from what the job said."
+        )
     if changed := record.changed_files():
         names = wording.listed(changed[:5])
         yield f"Warning: {names} changed since the run. This is about the input as it is now."

@@ -67,7 +67,7 @@ def _(step: Where, event: Event, story: Story) -> Iterator[Reason]:
     ):
         text = f'It was in "{event.node.name}", as {story.facts(simple, earlier)}'
         yield from _own_row(event)
-        yield Reason(text, partial(story.grounds, simple, earlier))
+        yield Reason(text, partial(story.grounds, simple, earlier), aside=True)
         # Where values are wanted, they are the point, and one filter is enough.
         earlier = replace(earlier, filters=not event.columns)
     yield from story.whence(earlier)
@@ -242,6 +242,8 @@ def _(step: Edges, event: Event, story: Story) -> Iterator[Reason]:
 
 def is_weighed(node: Node) -> bool:
     """Say whether events are the answers that `noise.weigh` chose."""
+    while node.role is Role.SAME_EVENTS and isinstance(node.step, Assign):
+        node = node.inputs[0]
     return node.role is Role.LIKELIEST
 
 

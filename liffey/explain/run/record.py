@@ -105,7 +105,8 @@ class Record:
     @cached_property
     def _kept_extents(self) -> dict[str, tuple[int, int]]:
         found: dict[str, tuple[int, int]] = {}
-        for line in kept.read_ticks(*self.kept):
+        # The last day's file is enough beside a summary, and without one there are no days.
+        for line in kept.read_ticks(*self.kept[-1:]):
             for stream, rows in kept.parse_tick(line)[1]:
                 times = [int(rows.time.min()), int(rows.time.max()), *found.get(stream, ())]
                 found[stream] = min(times), max(times)

@@ -26,6 +26,8 @@ class Reason:
     """The fluent whose value the sentence gives, if that is all it does."""
     column: str = ""
     """The column of an event that the sentence accounts for."""
+    aside: bool = False
+    """Whether only the full answer has it."""
     shown: list["Reason"] = field(default_factory=list)
 
     def unargued(self) -> "Reason":
@@ -118,7 +120,8 @@ def _shortened(reasons: list[Reason], levels: int, with_values: bool) -> list[Re
     """Keep so many levels. Of the values behind a sentence, keep only those behind a fluent."""
     kept: list[Reason] = []
     for reason in reasons:
-        if reason.row is not None or (levels and (with_values or not reason.column)):
+        working = reason.aside or (reason.column and not with_values)
+        if reason.row is not None or (levels and not working):
             kept.append(reason)
             reason.shown = _shortened(reason.shown, levels - 1, bool(reason.about))
         elif not any(each.row is not None for each in (*reasons, *kept)):
