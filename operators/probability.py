@@ -1,6 +1,7 @@
 """Fluents from uncertain events: the law of inertia, with probabilities."""
 
 from collections.abc import Sequence
+from numbers import Real
 
 import numpy as np
 
@@ -95,10 +96,13 @@ def probable(
 def _check(name: str, rules: Sequence[Rule], threshold: float, column: str) -> None:
     for rule in rules:
         if not isinstance(rule, Rule):
-            raise RuleError(f"{name}: {rule!r} is not an initiated_at or a terminated_at.")
+            raise RuleError(
+                f"{name}: its rules are initiated_at(events, ...) and terminated_at(events, ...), "
+                f"not {rule!r}. For a deadline, give expiry=seconds."
+            )
     if not any(rule.initiates for rule in rules):
         raise RuleError(f"{name}: nothing initiates it. Give it an initiated_at rule.")
-    if not (isinstance(threshold, int | float) and 0 < threshold <= 1):
+    if not (isinstance(threshold, Real) and 0 < float(threshold) <= 1):
         raise RuleError(f"{name}: threshold is above 0 and at most 1, not {threshold!r}.")
     if not isinstance(column, str):
         raise RuleError(f"{name}: probability is a column's name. Make the column with assign.")

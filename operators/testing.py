@@ -1,7 +1,7 @@
 """`recognise`: give a rule its events as literals or data frames, and get its results back."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from numbers import Real
 from typing import Any
@@ -36,9 +36,10 @@ def recognise(
     """
     if not isinstance(rule, Events):
         expect_fluents("recognise", rule)
+    sources = {n.step.stream: n.step for n in walk([rule]) if isinstance(n.step, Input)}
+    until = streams.pop("until", until) if "until" not in sources else until
     if not (until is None or isinstance(in_seconds(until), Real | date)):
         raise RuleError(f"{rule.name}: give each stream's rows by its name, as stream=[...].")
-    sources = {n.step.stream: n.step for n in walk([rule]) if isinstance(n.step, Input)}
     for name in streams.keys() - sources.keys():
         raise RuleError(f"{rule.name}: it reads {unknown('stream', name, sources)}")
     times, needed = _Times(), input_columns({rule.name: rule})
@@ -114,6 +115,8 @@ def _table(source: Input, rows: Any, needed: Mapping[str, type], times: _Times) 
     kinds, spans = {"time": float, **source.kinds}, isinstance(source, IntervalInput)
     if _is_frame(rows):
         given = _frame_columns(source, rows, needed)
+    elif isinstance(rows, str | Mapping) or not isinstance(rows, Iterable):
+        raise RuleError(f"{source.stream}: give a list of rows, or a Polars or pandas frame.")
     else:
         records = [_record(source, list(kinds), row) for row in rows]
         given = {name: [record.get(name) for record in records] for name in kinds}

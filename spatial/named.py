@@ -95,6 +95,8 @@ def read_sites(given: Any, label: str) -> tuple[list[str], list[Any]]:
         given = _geojson(given)
     if hasattr(given, "__geo_interface__") and not hasattr(given, "wkb"):
         given = given.__geo_interface__
+    elif hasattr(given, "columns"):
+        given = _points(given)
     if isinstance(given, Mapping) and given.get("type") == "FeatureCollection":
         given = given.get("features")
     if isinstance(given, Mapping) and not isinstance(given.get("type"), str):
@@ -115,6 +117,18 @@ def _geojson(given: str | PathLike[str]) -> Any:
         raise ValueError(f"{given} cannot be read: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise ValueError(f"{'the text' if is_text else given} is not GeoJSON: {error}.") from None
+
+
+def _points(frame: Any) -> list[Any]:
+    """Return the rows of a Polars or pandas frame as GeoJSON features."""
+    if not {"lon", "lat"} <= {*frame.columns}:
+        raise ValueError("a frame of sites needs the columns lon and lat.")
+    names = [*map(str, frame.columns)]
+    rows = zip(*(frame[name].to_list() for name in frame.columns), strict=True)
+    return [
+        {"properties": own, "geometry": {"type": "Point", "coordinates": (own["lon"], own["lat"])}}
+        for own in (dict(zip(names, row, strict=True)) for row in rows)
+    ]
 
 
 def _is_position(given: Any) -> bool:

@@ -21,7 +21,7 @@ from liffey.errors import UserError
 from liffey.sinks import SinkSettings
 from liffey.storage.days import Days
 from operators.engine.window import Window
-from operators.graph.nodes import unknown
+from operators.graph.nodes import in_seconds, unknown
 
 FORMAT = 1
 _LARGEST_FILE = 1 << 20
@@ -35,13 +35,13 @@ class Section(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _true_is_no_number(cls, value: Any, info: ValidationInfo) -> Any:
+    def _as_number(cls, value: Any, info: ValidationInfo) -> Any:
         kind = cls.model_fields[str(info.field_name)].annotation
         if isinstance(value, bool) and any(
             each in (int, float) for each in (kind, *get_args(kind))
         ):
             raise ValueError("it must be a number")
-        return value
+        return in_seconds(value)
 
 
 class RunSettings(Section):

@@ -143,9 +143,10 @@ class Events(Node):
 def expect_events(rule: str, *given: object) -> None:
     for each in given:
         if not isinstance(each, Events):
-            raise RuleError(
-                f"{rule}: it takes events, not {each}. For a fluent's, use start_of or end_of."
-            )
+            remedy = "For a fluent's, use start_of or end_of."
+            if isinstance(each, Term):
+                remedy = "For those that meet a condition, use events.where(condition)."
+            raise RuleError(f"{rule}: it takes events, not {each}. {remedy}")
 
 
 def source(stream: str, /, per: str | Sequence[str], **columns: type) -> Events:

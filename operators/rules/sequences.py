@@ -51,7 +51,7 @@ def sequence(
     name: str,
     *steps: Events,
     within: Duration,
-    without: Events | Sequence[Events] = (),
+    without: Events | Sequence[Events] | None = None,
     per: str | Sequence[str] | None = None,
 ) -> Events:
     """An event when the steps happen to one entity in this order, all `within` so long.
@@ -61,7 +61,9 @@ def sequence(
     result is the last event, with the first one's columns as `first_x` and the seconds between
     them in `gap`. `per` names the entity, where the streams are about different ones.
     """
-    vetoes = list(without) if isinstance(without, Sequence) else [without]
+    vetoes = (
+        list(without) if isinstance(without, Sequence) else [] if without is None else [without]
+    )
     if len(steps) < 2:
         raise RuleError(f"{name}: give it two or more streams of events, one by one.")
     expect_events(name, *steps, *vetoes)

@@ -24,14 +24,14 @@ def nameable(function: Callable[Concatenate[str, P], R]) -> Nameable[P, R]:
     """Let a function that takes a rule's name first be called without one."""
     first, second, *_ = inspect.signature(function).parameters.values()
     # Only Allen's relation is a text that follows the name.
-    texts = 2 if second.name == "relation" else 1
+    text_follows = second.name == "relation"
 
     @wraps(function)
     def call(*args: Any, **kwargs: Any) -> R:
         if first.kind is not first.POSITIONAL_ONLY and "name" in kwargs:
             args = (kwargs.pop("name"), *args)
-        given = [*args, kwargs.get("relation")][:texts]
-        if not all(isinstance(each, str) for each in given):
+        texts = 2 if text_follows and second.name not in kwargs else 1
+        if sum(isinstance(each, str) for each in args[:texts]) < texts:
             args = args[1:] if args and args[0] is None else args
             args = (unnamed(function.__name__, [*args, *kwargs.values()]), *args)
         return function(*args, **kwargs)

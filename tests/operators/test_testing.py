@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from liffey import Application
 from operators import (
     RuleError,
     allen,
@@ -32,7 +33,7 @@ def test_rows_are_tuples_or_dicts_and_the_clock_runs_on_until_asked():
     hot = inertia("hot", initiated_at(readings, col("degrees") > 30), deadline=2.5)
     rows = [(1, "a", 35, None), {"time": 2, "room": 7, "degrees": 31}, (50, "a", 40, "")]
     assert recognise(hot, 3, readings=rows) == [("a", "true", 1, None), ("7", "true", 2, None)]
-    assert recognise(hot, 9, readings=rows) == [("a", "true", 1, 3.5), ("7", "true", 2, 4.5)]
+    assert recognise(hot, until=9, readings=rows) == [("a", "true", 1, 3.5), ("7", "true", 2, 4.5)]
 
 
 def test_a_python_function_gets_the_columns_that_it_names_unless_one_is_missing():
@@ -59,6 +60,10 @@ def test_a_function_that_fails_is_reported_with_its_rule_and_its_event():
 @pytest.mark.parametrize(
     ("streams", "message"),
     [
+        (
+            {"readings": "readings.csv"},
+            "readings: give a list of rows, or a Polars or pandas frame",
+        ),
         ({"reading": []}, "no stream 'reading'. Did you mean 'readings'"),
         ({"readings": [(1, "a")]}, r"a row is \(time, room, degrees, note\)"),
         ({"readings": [{"time": 1, "room": "a", "degree": 3}]}, "no column 'degree'"),
@@ -120,6 +125,7 @@ def test_every_duration_may_be_a_timedelta_and_no_rule_needs_a_name():
         yield from (hot, lasting(hot, two), close_gaps(hot, two), from_points(readings, two))
         yield holds_for(hot & ~lasting(hot, length(4)) | ~hot & close_gaps(hot, length(9)))
         yield allen("before", hot, hot, "source", length(20), tick=length(0))
+        yield allen(relation="before", source=hot, target=hot, mode="target", within=length(20))
         yield steps.where(col("gap") > two)
         yield trailing.trailing(readings, length(5), mean=mean)
         yield trailing.sample(trailing.dated_back(readings, two), length(5), two, mean=mean)
@@ -138,3 +144,7 @@ def test_two_unnamed_rules_of_one_kind_are_told_apart_and_cannot_be_reported():
     assert recognise(holds_for("mild", warm & ~hot), readings=rows) == [("a", "true", 1, 4)]
     with pytest.raises(RuleError, match=r'reported needs a name: inertia\("name", \.\.\.\)'):
         from_origin([warm], 0)
+
+
+def test_a_setting_may_be_a_timedelta():
+    assert Application([HOT], window=timedelta(minutes=20)).Settings().window == 1200

@@ -2,6 +2,7 @@ import json
 import random
 from itertools import product
 
+import polars as pl
 import pytest
 import shapely
 
@@ -126,7 +127,7 @@ def test_sites_come_in_the_forms_that_people_have(tmp_path):
     forms = {
         "Quay": [collection, json.dumps(collection), tmp_path / "quay.geojson", {"Quay": quay}],
         "0": [quay, [quay], quay.__geo_interface__, (-6, 53), shapely.Point(-6, 53)],
-        "7": [feature(quay, site=7, name="Quay")],
+        "7": [feature(quay, site=7, name="Quay"), pl.DataFrame({"id": [7], "lon": -6, "lat": 53})],
     }
     # A great circle between the quay's ends would pass 460 m north of its middle.
     rows = [(1, "a", -6, 53.0004), (2, "a", -6, 53.004), (3, "a", None, None)]
