@@ -41,7 +41,7 @@ class Section(BaseModel):
             each in (int, float) for each in (kind, *get_args(kind))
         ):
             raise ValueError("it must be a number")
-        return in_seconds(value)
+        return in_seconds(value) if float in (kind, *get_args(kind)) else value
 
 
 class RunSettings(Section):

@@ -63,16 +63,17 @@ class Life:
             self._change(time, [], [])
 
     def _change(self, time: int, begun: list[Value], ended: list[Value]) -> None:
-        # An event's initiation beats a deadline of its fluent at the same instant.
-        initiated = {fluent for fluent, _ in begun}
+        by_events = tuple(begun)
         for value in [value for value, due in self.due.items() if due == time]:
             del self.due[value]
             limit = self.limit_of(value)
-            if limit and value[0] not in initiated:
-                if limit.then is None:
-                    ended.append(value)
-                else:
-                    begun.append((value[0], limit.then))
+            if limit is None or (limit.renewable and value in by_events):
+                continue
+            if limit.then is None:
+                ended.append(value)
+            # A value that an event initiates beats one that a deadline does.
+            elif all(fluent != value[0] for fluent, _ in by_events):
+                begun.append((value[0], limit.then))
 
         for value in [value for value in self.due if _broken(value, begun, ended)]:
             del self.due[value]

@@ -35,7 +35,7 @@ class Naive:
         return value in ended or "any" in ended or bool(begun - {value})
 
     def second(self, now, begun, ended):
-        by_events = bool(begun)
+        by_events = set(begun)
         for each in self.deadlines:
             then = now - each.seconds
             if then < 0 or each.value not in self.history[then][0]:
@@ -48,7 +48,8 @@ class Naive:
             stillborn = not each.then and self.breaks(each.value, then)
             if not (broken or stillborn or moot or (each.renewable and again)):
                 self.due.add((each.value, now))
-            if not (by_events or broken or stillborn or moot or (each.renewable and again)):
+            beaten = by_events if each.then else each.renewable and each.value in by_events
+            if not (beaten or broken or stillborn or moot or (each.renewable and again)):
                 (begun if each.then else ended).add(each.then or each.value)
         self.history[now] = begun, ended
         values = {self.after[now - 1], *begun} - {None}
@@ -137,14 +138,13 @@ def test_a_fluent_can_toggle_itself():
     ]
 
 
-def test_a_fixed_deadline_counts_from_the_first_initiation_but_an_event_beats_it():
+def test_an_initiation_at_a_fixed_deadline_does_not_renew_it():
     ping = source("ping", per="host")
     up = inertia("up", initiated_at(ping), expires(5, renewable=False))
-    assert recognise(up, 20, ping=[(t, "a") for t in (1, 3, 8)]) == [
+    assert recognise(up, 20, ping=[(t, "a") for t in (1, 3, 6, 8)]) == [
         ("a", "true", 1, 6),
         ("a", "true", 8, 13),
     ]
-    assert recognise(up, 20, ping=[(t, "a") for t in (1, 3, 6, 8)]) == [("a", "true", 1, 11)]
 
 
 def test_an_event_beats_the_value_that_a_deadline_initiates():
@@ -157,6 +157,7 @@ def test_an_event_beats_the_value_that_a_deadline_initiates():
     assert [row[1:] for row in recognise(oven, 20, e=[(1, "a"), (8, "a")])] == [
         *(("on", 1, 5), ("cool", 5, 8), ("on", 8, 12), ("cool", 12, 15), ("off", 15, None))
     ]
+    assert recognise(oven, 10, e=[(1, "a"), (5, "a")])[0] == ("a", "on", 1, 9)
 
 
 def test_a_cycle_across_entities_is_refused_by_name():
