@@ -22,8 +22,8 @@ DAY = 24 * HOUR
 _MEASURES = ("flow", "count", "occupancy", "speed", "delay", "congestion")
 _SAMPLED = {*_MEASURES, LINE, "time", "lon", "lat", "operator"}
 _ENTITIES, _ROWS_EACH = 24, 1000
-_MOMENT, _MOMENT_ROWS = 120 * SECOND, 20_000
-_SMALL_BLOCK = 3000
+_MOMENT, _MOMENT_ROWS = 120 * SECOND, 10_000
+_SMALL_BLOCK, _TRACKED_ROWS = 3000, 25_000
 _MOST_NAMES, _MOST_SOURCES, _MOST_NOTES, _MOST_PARTS = 200_000, 1000, 200, 20
 _STRAYS = 3
 
@@ -74,17 +74,19 @@ class Evidence:
         if "date" in block.notes:
             found._watch_clock(rows, zone)
         small = len(rows) <= _SMALL_BLOCK
-        names = distinct_names(ids)
-        if stream == "readings":
-            found.sensors = set(names.head(_MOST_NAMES).to_list())
-        else:
+        if stream == "buses":
             found.centre = centre(rows)
             moments = rows.drop(_MEASURES, strict=False)
             if not small:
                 moments = moments[np.flatnonzero(times % HOUR < _MOMENT)[-_MOMENT_ROWS:]]
             found._moments = [_plain(moments, block.source)]
+            # A stretch of each track is enough here. Sensors' periods must show in any order.
+            rows = rows.tail(_TRACKED_ROWS)
+        names = distinct_names(rows["id"])
+        if stream == "readings":
+            found.sensors = set(names.head(_MOST_NAMES).to_list())
         if not small:
-            rows = rows[ids.is_in(_chosen(names).implode()).arg_true()]
+            rows = rows[rows["id"].is_in(_chosen(names).implode()).arg_true()]
         rows = _plain(rows, block.source)
         found._tracks = [_latest_of_few(rows) if len(rows) > _ENTITIES * _ROWS_EACH else rows]
         return found
@@ -135,12 +137,16 @@ class Evidence:
     def moments(self) -> pl.DataFrame:
         """All buses' rows in the first minutes of the latest hours."""
         rows = _joined(self._moments)
-        return rows.top_k(_MOMENT_ROWS, by=["time", "id"]) if len(rows) > _MOMENT_ROWS else rows
+        if len(rows) <= _MOMENT_ROWS:
+            return rows
+        times = rows["time"].to_numpy()
+        since = np.partition(times, -_MOMENT_ROWS)[-_MOMENT_ROWS]
+        return rows[np.flatnonzero(times >= since)[: 2 * _MOMENT_ROWS]]
 
     def gaps(self) -> np.ndarray:
         """Return the seconds between one bus's or sensor's distinct times."""
-        steps = self.tracks.select(pl.col("time").diff().over("id")).to_series()
-        return (steps.filter(steps > 0) / SECOND).to_numpy()
+        ids, steps = self.tracks["id"], self.tracks["time"].diff()
+        return (steps.filter((steps > 0) & (ids == ids.shift())) / SECOND).to_numpy()
 
     def header(self, column: str) -> str | None:
         """Return the header that a column was read from, if the source is a table that has one."""
@@ -168,7 +174,7 @@ def _joined(parts: list[pl.DataFrame]) -> pl.DataFrame:
     empty = pl.DataFrame(
         schema={"id": pl.String, "time": pl.Int64, LINE: pl.Int64, "source": pl.String}
     )
-    return pl.concat([empty, *parts], how="diagonal_relaxed", rechunk=True)
+    return pl.concat([empty, *parts], how="diagonal_relaxed")
 
 
 def _chosen(names: pl.Series) -> pl.Series:
@@ -177,8 +183,10 @@ def _chosen(names: pl.Series) -> pl.Series:
 
 def _latest_of_few(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.filter(pl.col("id").is_in(_chosen(rows["id"].unique()).implode()))
-    rows = rows.sort("id", "time", "source", LINE)
-    return rows.filter(pl.col("time").cum_count(reverse=True).over("id") <= _ROWS_EACH)
+    rows = rows.sort("id", "time", "source", LINE).rechunk()
+    if len(rows) <= _ROWS_EACH:
+        return rows
+    return rows.filter(rows["id"].ne_missing(rows["id"].shift(-_ROWS_EACH)))
 
 
 def _span(times: Ints) -> tuple[int, int]:

@@ -26,14 +26,15 @@ def _mend(table: str, remedies: list[Remedy], otherwise: str) -> str:
 
 def reports_once(seen: Evidence) -> bool:
     """Say whether hardly any bus or sensor has rows at two times."""
-    times = seen.tracks.group_by("id").agg(pl.col("time").n_unique())["time"]
-    return bool(len(times)) and (times > 1).sum() <= len(times) // 10
+    again = seen.tracks.group_by("id").agg(pl.col("time").first() < pl.col("time").last())["time"]
+    return bool(len(again)) and again.sum() <= len(again) // 10
 
 
 def of_readings(seen: Evidence) -> Iterator[Finding]:
+    yield from _once(seen, "sensor", re.compile(f"{_OUTER.pattern}|det|loop|sensor|counter"))
     rows = seen.tracks
     values = [name for name in ("flow", "count", "occupancy", "speed") if name in rows]
-    if not values:
+    if not values or not (rows["time"].diff() == 0).any():
         return
     times = rows.group_by("id", "time").agg(
         n=pl.struct(values).n_unique(), sources=pl.col("source").n_unique()
@@ -65,7 +66,6 @@ def of_readings(seen: Evidence) -> Iterator[Finding]:
             tuple(remedies),
             settled=bool(inner or outer),
         )
-    yield from _once(seen, "sensor", re.compile(f"{_OUTER.pattern}|det|loop|sensor|counter"))
 
 
 def _once(seen: Evidence, entity: str, likely: re.Pattern[str]) -> Iterator[Finding]:

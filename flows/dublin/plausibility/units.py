@@ -87,6 +87,8 @@ def _occupancy(seen: Evidence, city: City, period: float) -> Iterator[Finding]:
 def _load(seen: Evidence, column: str, most: dict[str, float]) -> float | None:
     """Return the usual ratio of the busier readings to their sensors' stated maxima."""
     rows = seen.tracks
+    if not most:
+        return None
     limit = rows["id"].replace_strict(most, default=None, return_dtype=pl.Float64)
     return (rows[column] / limit).quantile(0.75)
 
