@@ -124,6 +124,9 @@ class CityApplication(Application):
         for sources, fluents in _SOURCES.items():
             if found := next((longest[name] for name in fluents if longest.get(name)), None):
                 lines.append(_line(f"Least trusted {sources}", found[:_SHOWN]))
+        judged = [name for names in _SOURCES.values() for name in names if name in self.reported]
+        if judged and "faults" not in summary["blind"] and not any(map(longest.get, judged)):
+            lines.append(f"No faulty bus or sensor was found{doubted}.")
         return lines
 
 

@@ -106,11 +106,14 @@ _COUNTS = _words(
     "sum_volume volume vehicle_count aggregate_count total_volume vehicles vol "
     "traffic_count total_count veh_count"
 )
-_OCCUPANCIES = _words(
-    "occ avg_occupancy average_occupancy mean_occupancy occupancy_avg avg_occ occ_avg "
-    "occupancy_rate pct_occupancy percent_occupancy lane_occupancy detector_occupancy "
-    "time_occupancy loop_occupancy"
-)
+_OCCUPANCIES = tuple(
+    form.format(word)
+    for form in _words(
+        "{} avg_{} average_{} mean_{} {}_avg {}_mean {}_rate {}_ratio {}_value pct_{} percent_{} "
+        "lane_{} detector_{} loop_{} time_{}"
+    )
+    for word in ("occupancy", "occ", "occupied")
+)[1:]
 _SPEEDS = _words("avg_speed average_speed mean_speed speed_avg lane_speed velocity")
 _MEASURE = r"(?:(?:avg|total)\W?_?)?(?:count|volume|vol|flow|occupancy|occ|speed)"
 _DETECTOR = r"(?!class)[^(\[]*\d[a-z]?"
@@ -118,7 +121,7 @@ _OWN_COLUMNS = (
     re.compile(rf"(?i)(?P<who>{_DETECTOR})[ _.:-]+(?P<what>{_MEASURE})(?P<unit>\W.*|_[a-z]+)?"),
     re.compile(rf"(?i)(?P<what>{_MEASURE})[ _.:-]*(?P<who>{_DETECTOR})(?P<unit> ?[(\[].*)?"),
     # German signal controllers write Z for a count (Zählwert), and B for occupancy (Belegung).
-    re.compile(r"(?P<who>[A-Z]+\d[\w.]*)(?P<what>[ZB])(?P<unit>)"),
+    re.compile(r"(?i)(?P<who>[A-Z]+\d[\w.]*)(?P<what>[ZB])(?P<unit>)"),
 )
 
 
@@ -126,7 +129,7 @@ def _own_column(header: str) -> tuple[str, dict[str, str]] | None:
     """Tell what a header such as `Lane 1 Flow` or `D1Z` holds, and for which detector."""
     for pattern in _OWN_COLUMNS:
         if found := pattern.fullmatch(header[:200]):
-            what = {"Z": "count", "B": "occupancy"}.get(found["what"], found["what"])
+            what = {"Z": "count", "B": "occupancy"}.get(found["what"].upper(), found["what"])
             return what + (found["unit"] or ""), {"sensor": found["who"]}
     return None
 

@@ -41,7 +41,9 @@ class Learnt:
             self._set("period", period, f"{period:g} s, as the readings show")
             self.lines.insert(0, f"period = {period:g}  # seconds between one sensor's readings")
             review = self._read(self.sections) if period != review.settings.period else review
-        review = self._settle(review, identity=False)
+        # Once the sensors' maxima are in the right unit, they may show that the flows are not.
+        for _ in range(2):
+            review = self._settle(review, identity=False)
         whole = all(seen.tally.good < _ENOUGH_ROWS[name] for name, seen in review.streams.items())
         self.said += review.cannot_show()
         for finding in review.findings(whole):

@@ -10,9 +10,10 @@ import polars as pl
 from flows.dublin.city.tables import BUSES, PLACES, READINGS, SENSORS
 from liffey.errors import UserError
 from liffey.formats.fields.positions import WKT
-from liffey.formats.layouts.headers import SITE, MissingColumns, key
+from liffey.formats.layouts.headers import MissingColumns
 from liffey.formats.layouts.layout import NoHeader
 from liffey.formats.layouts.raw import Raw
+from liffey.formats.layouts.spellings import SITE, key
 from liffey.formats.schema import Schema
 from liffey.formats.tables import Converter, TableSettings
 from liffey.formats.tables.feeds import feed

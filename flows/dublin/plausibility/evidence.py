@@ -51,7 +51,8 @@ class Evidence:
     meets: set[str] = field(default_factory=set)
     """The static tables that some position is near, and those as "TABLE swapped"."""
     steps: Counter[str] = field(default_factory=Counter)
-    """Where a date is joined to a clock: how often the clock goes `back`, or back a whole `day`."""
+    """Where a date is joined to a clock: how often the clock goes `back`, or back a whole `day`,
+    and how often that is to `midnight` exactly."""
     hours: set[int] = field(default_factory=set)
     """For the same files, the local hours of the day that have rows."""
     _tracks: list[pl.DataFrame] = field(default_factory=list)
@@ -96,7 +97,9 @@ class Evidence:
         step, hour = pl.col("time").diff().over("id"), local.dt.hour()
         day = step.is_between(-DAY, -20 * HOUR) & (hour < 4)
         back = step.is_between(-20 * HOUR, -HOUR - 600 * SECOND)
-        self.steps.update(rows.select(day=day.sum(), back=back.sum()).row(0, named=True))
+        midnight = day & (hour == 0) & (local.dt.minute() == 0)
+        counts = rows.select(day=day.sum(), back=back.sum(), midnight=midnight.sum())
+        self.steps.update(counts.row(0, named=True))
         self.hours = set(rows.select(hour.unique()).to_series())
 
     def add(self, more: "Evidence") -> None:

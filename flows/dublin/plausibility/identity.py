@@ -8,7 +8,7 @@ import polars as pl
 
 from flows.dublin.plausibility.evidence import Evidence
 from flows.dublin.plausibility.finding import Finding, Remedy, advice, some
-from liffey.formats.layouts.headers import FILE
+from liffey.formats.layouts.spellings import FILE
 from liffey.formats.schema import LINE
 from operators.columns.rows import SECOND
 from spatial.sphere import distance
@@ -137,6 +137,9 @@ def of_buses(seen: Evidence) -> Iterator[Finding]:
     else:
         return
     remedies: list[Remedy] = [{"id": [part, own]} for part in parts if part and own]
+    # Files may differ in their headers, and our names for the columns suit them all.
+    ours = "operator" if seen.header("operator") else FILE
+    remedies += [{"id": [ours, "bus"]}] if remedies and (ours != FILE or FILE in parts) else []
     if own and not settled:
         remedies = [{"id": [each]} for each in seen.ignored if _VEHICLE.search(each)]
         remedies += [{"id": [own, trip]}] if (trip := seen.header("trip")) else []

@@ -10,7 +10,7 @@ import numpy as np
 from flows.dublin.plausibility.evidence import DAY, Evidence
 from flows.dublin.plausibility.finding import Finding, advice
 from flows.dublin.settings import Settings
-from liffey.formats.layouts.headers import SERVICE_DATES, key
+from liffey.formats.layouts.spellings import SERVICE_DATES, key
 from liffey.formats.settings import TableSettings
 from operators.columns.rows import SECOND
 
@@ -52,6 +52,13 @@ def of_stream(seen: Evidence, section: TableSettings) -> Iterator[Finding]:
     service = key(header) in map(key, SERVICE_DATES)
     quiet = next((hour for hour in (4, 3, 5, 2) if hour not in seen.hours), None)
     remedy = {"day_starts": f"{quiet or 4:02}:00"}
+    # A day's last period may end at 00:00 of its own date.
+    if (
+        ends := not service
+        and name == "readings"
+        and 0 < seen.steps["day"] == seen.steps["midnight"]
+    ):
+        remedy = {"day_starts": "00:01"}
     mend = f"If a day's service runs past midnight, {advice(name, remedy)}."
     if seen.steps["day"] > seen.steps["back"]:
         yield Finding(
@@ -60,7 +67,7 @@ def of_stream(seen: Evidence, section: TableSettings) -> Iterator[Finding]:
             f"The clock of the {name} steps back a day at midnight, since {header} stays the same. "
             f"So rows after midnight are 24 hours early. {mend}",
             (remedy,),
-            settled=quiet is not None and (service or name == "buses"),
+            settled=ends or (quiet is not None and (service or name == "buses")),
         )
     elif service and seen.hours & {0, 1}:
         yield Finding(

@@ -126,9 +126,11 @@ def _flow(seen: Evidence, city: City, period: float) -> Iterator[Finding]:
         yield found("", "veh/h", settled=_hourly(flows, period) or busy > _ROAD)
     elif load > 1.5:
         units = ["veh/period"] * (minutes > 1 and load / minutes < 1.3) or ["veh/h"]
-        yield found(", far above the sensors' max_flow", *units, settled=load < 2 * minutes)
+        fits = 0.1 < load / (minutes if units == ["veh/period"] else 60) < 1.3
+        yield found(", far above the sensors' max_flow", *units, settled=fits and load > 2)
     elif not load and whole and (busy > _LANE or sparse):
-        yield found(" and is always whole", "veh/period", "veh/h", settled=False)
+        units = ["veh/period", "veh/h"][:: -1 if busy / minutes > 2 * _LANE else 1]
+        yield found(" and is always whole", *units, settled=False)
     elif not load and busy > _ROAD:
         yield found("", "veh/h", settled=False)
 

@@ -3,16 +3,15 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from threading import RLock
-from typing import cast
 
 import polars as pl
 
 from liffey.errors import UserError
-from liffey.formats import crs
+from liffey.formats.fields.checks import out_of_range, row_problems
 from liffey.formats.fields.clocks import Clocks
 from liffey.formats.fields.conventions import Habits, learn
 from liffey.formats.fields.dates import SECOND, both_readings, shows_day_first
-from liffey.formats.fields.positions import from_wkt
+from liffey.formats.fields.positions import from_grid, from_wkt
 from liffey.formats.fields.repeated_hour import second_pass
 from liffey.formats.fields.reshape import reshape
 from liffey.formats.fields.times import Instants, TimeReader
@@ -28,9 +27,10 @@ from liffey.formats.fields.values import (
     parse_numbers,
     where,
 )
-from liffey.formats.layouts.headers import QUARTERS, Headers, describe
+from liffey.formats.layouts.headers import Headers, describe
 from liffey.formats.layouts.raw import Job, Raw, from_frame
 from liffey.formats.layouts.records import from_records
+from liffey.formats.layouts.spellings import QUARTERS
 from liffey.formats.limits import MAX_NAME
 from liffey.formats.schema import LINE, Block, Column, Schema
 from liffey.formats.settings import TableSettings
@@ -101,10 +101,10 @@ class Converter:
             if column.name in frame and self._names.get(column.name) != pl.Null
         }
         for column, (values, problem) in (
-            parsed if raw.in_degrees else self._in_degrees(parsed)
+            parsed if raw.in_degrees else from_grid(parsed, self.settings.crs)
         ).items():
             if column.kind == "number":
-                problem = first_of(problem, *_out_of_range(column, values, self.settings.crs))
+                problem = first_of(problem, *out_of_range(column, values, self.settings.crs))
             if column.lenient and problem is not None:
                 values, problem = blank(values, problem.is_not_null()), None
             rows.append(values.alias(column.name))
@@ -115,7 +115,7 @@ class Converter:
                 reasons.append(where(values.is_null(), f"no {column.name}"))
         rows += [frame["geometry"]] if "geometry" in frame else []
         table, rejected = pl.DataFrame(rows), raw.rejected
-        reason = first_of(*reasons, *self._row_problems(table))
+        reason = first_of(*reasons, *row_problems(self.schema, table))
         if reason is not None:
             bad = reason.is_not_null()
             lines = table[LINE].filter(bad)
@@ -136,33 +136,6 @@ class Converter:
         raw = reshape(raw, self.headers, source)
         raw = from_wkt(raw, self.schema.static, self.settings.swap_lon_lat, self.settings.crs)
         return self._clocks.join(raw, source)
-
-    def _in_degrees(self, parsed: dict[Column, Parsed]) -> dict[Column, Parsed]:
-        axes = [column for column in parsed if column.name in ("lon", "lat")]
-        if not self.settings.crs or len(axes) < 2:
-            return parsed
-        x, y = (parsed[axis][0] for axis in axes)
-        unset = ((x == 0) & (y == 0)).fill_null(False).to_numpy()
-        degrees = crs.to_degrees(x.to_numpy(), y.to_numpy(), self.settings.crs)
-        degrees[:, unset] = 0
-        missing = x.is_null() | y.is_null()
-        return parsed | {
-            axis: (blank(pl.Series(values), missing), parsed[axis][1])
-            for axis, values in zip(axes, degrees, strict=True)
-        }
-
-    def _row_problems(self, table: pl.DataFrame) -> Iterable[pl.Series | None]:
-        if "lon" in table and "lat" in table and (table["lat"] == 0).any():
-            unset = (table["lon"] == 0) & (table["lat"] == 0)
-            yield where(unset, "position 0,0 stands for no position")
-        numbers = [c.name for c in self.schema.columns if c.kind == "number" and c.name in table]
-        if self.schema.one_of and all(table[name].has_nulls() for name in numbers):
-            empty = table.select(
-                pl.all_horizontal(
-                    pl.col(LINE).is_not_null(), *(pl.col(n).is_null() for n in numbers)
-                )
-            )
-            yield where(empty.to_series(), f"no {' or '.join(self.schema.one_of)}")
 
     def _column(self, column: Column, raw: Raw, source: str) -> Parsed:
         values, habits = raw.frame[column.name], self.habits or Habits()
@@ -282,33 +255,3 @@ def _texts(raw: Raw, bad: pl.Series) -> pl.Series:
         parts = pl.col("sensor", "time", "count").fill_null("")
         return rows.select(pl.concat_str(parts, separator=",")).to_series()
     return pl.Series(raw.text(rows[LINE].to_list()), dtype=pl.String)
-
-
-def _out_of_range(
-    column: Column, numbers: pl.Series, grid: str | None
-) -> Iterable[pl.Series | None]:
-    if column.low is None and column.high is None:
-        return
-    low, high = (cast(float | None, end) for end in (numbers.min(), numbers.max()))
-    if low is None or high is None:
-        return
-    below, above = (
-        column.low is not None and low < column.low,
-        column.high is not None and high > column.high,
-    )
-    if not (below or above):
-        return
-    hint = ""
-    if column.name in ("lon", "lat"):
-        hint = "; lon and lat must be degrees, and if they are swapped set swap_lon_lat"
-        if grid:
-            yield where(numbers.is_infinite(), f"is outside the grid {grid}")
-        else:
-            yield where(numbers.abs() > 1000, f"is not degrees; {crs.HINT}")
-    elif column.low == 0:
-        hint = "; it may be an error code"
-    if below:
-        yield where(numbers < column.low, f"is below {column.low:g}{hint}")
-    if above:
-        hint += ", or in a unit to be named in units" if column.units else ""
-        yield where(numbers > column.high, f"is above {column.high:g}{hint}")

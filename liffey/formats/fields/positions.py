@@ -1,12 +1,13 @@
-"""Positions written as well-known text (WKT)."""
+"""Positions that are not two columns of degrees: well-known text (WKT), and national grids."""
 
 from dataclasses import replace
 
 import polars as pl
 
-from liffey.formats.crs import in_degrees
+from liffey.formats.crs import in_degrees, to_degrees
+from liffey.formats.fields.values import Parsed, blank
 from liffey.formats.layouts.raw import Raw, rejections
-from liffey.formats.schema import LINE
+from liffey.formats.schema import LINE, Column
 
 _NUMBER = r"([-+]?[\d.]+(?:e[-+]?\d+)?)"
 _START = r"(?i)^\s*(?:srid=\d+;)?\s*"
@@ -42,3 +43,19 @@ def from_wkt(raw: Raw, static: bool, swapped: bool, crs: str | None) -> Raw:
     unread = rejections((line, reason, text) for line, text in zip(lines, texts, strict=True))
     rejected = pl.concat([raw.rejected, unread]).sort("line")
     return replace(raw, frame=frame.filter(~bad), rejected=rejected)
+
+
+def from_grid(parsed: dict[Column, Parsed], crs: str | None) -> dict[Column, Parsed]:
+    """Turn the columns lon and lat into degrees. A position of 0,0 stays that."""
+    axes = [column for column in parsed if column.name in ("lon", "lat")]
+    if not crs or len(axes) < 2:
+        return parsed
+    x, y = (parsed[axis][0] for axis in axes)
+    unset = ((x == 0) & (y == 0)).fill_null(False).to_numpy()
+    degrees = to_degrees(x.to_numpy(), y.to_numpy(), crs)
+    degrees[:, unset] = 0
+    missing = x.is_null() | y.is_null()
+    return parsed | {
+        axis: (blank(pl.Series(values), missing), parsed[axis][1])
+        for axis, values in zip(axes, degrees, strict=True)
+    }

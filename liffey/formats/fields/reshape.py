@@ -6,8 +6,9 @@ from pathlib import PurePosixPath
 import polars as pl
 
 from liffey.formats.fields.values import parse_ids, trim
-from liffey.formats.layouts.headers import FILE, QUARTERS, Field, Headers
+from liffey.formats.layouts.headers import Headers
 from liffey.formats.layouts.raw import Raw
+from liffey.formats.layouts.spellings import FILE, QUARTERS, Field
 from liffey.formats.schema import LINE
 
 JOINER = "-"

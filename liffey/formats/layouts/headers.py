@@ -1,89 +1,28 @@
 """Matching a file's headers to a schema's columns."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import lru_cache
+from dataclasses import replace
 
 from liffey.errors import UserError
-from liffey.formats.schema import Column, Schema
+from liffey.formats.layouts.spellings import (
+    DATE,
+    DETECTOR,
+    FILE,
+    GROUP,
+    QUARTERS,
+    SITE,
+    STATUS,
+    WKT,
+    Field,
+    Spellings,
+    key,
+)
+from liffey.formats.schema import Schema
 from liffey.formats.settings import TableSettings
 
-# Columns that are in no schema, but from which a schema's columns are made.
-SERVICE_DATES = (
-    "service_date",
-    "start_date",
-    "operating_day",
-    "operating_date",
-    "service_day",
-    "opd_date",
-)
-DATE = Column("date", "text", synonyms=(*SERVICE_DATES, "qt_interval_count"))
-WKT = Column(
-    "wkt",
-    "text",
-    synonyms=(
-        "geometry",
-        "geom",
-        "the_geom",
-        "wkt_geom",
-        "geometry_wkt",
-        "point",
-        "shape",
-        "position",
-        "coordinates",
-        "location",
-    ),
-)
-STATUS = Column("stop_status", "text", synonyms=("current_status",))
-GROUP = Column(
-    "group",
-    "id",
-    synonyms=("junction", "junction_id", "intersection", "intersection_id", "bezeichnung"),
-)
-FILE = "{file}"
-"""In the `id` setting, stands for the file's name."""
-SITE = Column(
-    "site",
-    "id",
-    synonyms=("site_id", "site_no", "site_number", "scats_number", "nb_scats_site", "scats_site"),
-)
-DETECTOR = Column(
-    "detector",
-    "id",
-    synonyms=("nb_detector", "detector_no", "detector_number", "detector_id", "vr_internal_loc"),
-)
-QUARTERS = tuple(f"v{quarter:02}" for quarter in range(96))
 _SCATS_WIDE = ("site", "date", "detector", *QUARTERS)
 
-
-@dataclass(frozen=True)
-class Field:
-    """Where a column is in a file, and what its header says about the values."""
-
-    index: int
-    header: str
-    scale: float = 1.0
-    owner: tuple[tuple[str, str], ...] = ()
-    """In a file with columns for each entity, the ids of the one whose column this is."""
-    doubt: str = ""
-
-    @property
-    def is_utc(self) -> bool:
-        return key(self.header).endswith(("utc", "gmt"))
-
-    @property
-    def ends_period(self) -> bool:
-        return key(self.header) in ("endtime", "intervalend", "periodend")
-
-    @property
-    def starts_period(self) -> bool:
-        return bool(re.search("start|begin|^from|from$", key(self.header)))
-
-
 Fields = dict[str, Field]
-_NESTED, _LAST = 100_000, 10**9
 
 
 class MissingColumns(UserError):
@@ -92,12 +31,6 @@ class MissingColumns(UserError):
     def __init__(self, message: str, lacking: Sequence[str]) -> None:
         super().__init__(message)
         self.lacking = lacking
-
-
-@lru_cache(maxsize=4096)
-def key(header: str) -> str:
-    """Return what is left of a header without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
 
 
 class Headers:
@@ -114,40 +47,23 @@ class Headers:
         parts += [GROUP] if schema.wide else []
         self.id_parts = {f"id {at}": header for at, header in enumerate(settings.id)}
         """The fields that the `id` setting asks for, with their headers."""
-        self._wide, self._scales = settings.wide, _scales(schema, settings)
+        self._wide = settings.wide
         if settings.wide and settings.wide not in (numbers := _numbers(schema)):
             raise UserError(f"wide in [{schema.name}] must be one of: {', '.join(numbers)}.")
-        self._takes_quarters = {"sensor", "count"} <= names
-        self._columns = [*schema.columns, *(part for part in parts if part.name not in names)]
+        columns = [*schema.columns, *(part for part in parts if part.name not in names)]
         self._lenient = {column.name for column in schema.columns if column.lenient}
-        self._renamed = {key(old): new for old, new in settings.rename.items()}
-        known = [column.name for column in self._columns]
-        for old, new in settings.rename.items():
-            if new and new not in known:
-                raise UserError(
-                    f"rename in [{schema.name}] turns {old} into {new}, which is not a column. "
-                    f'Write it as {{ TheirHeader = "ours" }}, with one of: {", ".join(known)}.'
-                )
-        self._spellings: dict[str, list[tuple[Column, int, float]]] = {}
-        for column in self._columns:
-            units = (("utc", 1.0), ("gmt", 1.0), ("local", 1.0)) if column.kind == "time" else ()
-            for rank, name in enumerate((column.name, *column.synonyms)):
-                for extra, (unit, scale) in enumerate((("", 1.0), *units, *column.units)):
-                    spelling = self._spellings.setdefault(key(name + unit), [])
-                    # Any row has an id, so every other header for the column is likelier.
-                    order = _LAST if name == "id" and not schema.static else 1000 * rank + extra
-                    spelling.append((column, order, scale))
+        self._spellings = Spellings(columns, schema, settings)
 
     def layout(self, width: int) -> tuple[str, ...] | None:
         """Return the column names of the well-known file with no header that has this width."""
-        wide = _SCATS_WIDE if self._takes_quarters and width == len(_SCATS_WIDE) else None
+        wide = _SCATS_WIDE if self._spellings.takes_quarters and width == len(_SCATS_WIDE) else None
         return self.schema.layouts.get(width, wide)
 
     def match(self, headers: Sequence[str], where: str) -> Fields:
         """Find the best header for each column that has one."""
         offers: dict[str, list[tuple[int, Field]]] = {}
         for index, header in enumerate(headers):
-            for name, rank, field in self._offers(index, header, where):
+            for name, rank, field in self._spellings.offers(index, header, where):
                 offers.setdefault(name, []).append((rank, field))
         fields: Fields = {}
         for name, found in offers.items():
@@ -163,12 +79,14 @@ class Headers:
         if self._swapped and "lon" in fields and "lat" in fields:
             fields["lon"], fields["lat"] = fields["lat"], fields["lon"]
         if self.id_parts:
-            for name in self.schema.entity, "site", "detector":
-                fields.pop(name, None)
             keys = [key(header) for header in headers]
             for name, part in self.id_parts.items():
                 if part != FILE and key(part) in keys:
                     fields[name] = Field(keys.index(key(part)), part)
+                elif part in fields:
+                    fields[name] = fields[part]
+            for name in self.schema.entity, "site", "detector":
+                fields.pop(name, None)
         group = fields.pop(GROUP.name, None)
         fields = self._combine(fields)
         if (self._wide or self.lacking(fields)) and (
@@ -179,40 +97,18 @@ class Headers:
             fields |= {GROUP.name: group} if group and self.schema.entity not in fields else {}
         return fields
 
-    def _offers(self, index: int, header: str, where: str) -> list[tuple[str, int, Field]]:
-        whole, header = key(header), header.strip()
-        if whole in self._renamed:
-            name = self._renamed[whole]
-            scale = self._scales.get(name) or self._unit_in(header, name)
-            return [(name, -1, Field(index, header, scale))] if name else []
-        if self._takes_quarters and whole in QUARTERS:
-            return [(whole, 0, Field(index, header))]
-        bare = key(re.split(r"[(\[]", header)[0])
-        # The ends of a nested name, as in vehicle.position.latitude. Any object may have an id.
-        path = header.split(".")
-        ends = [key("".join(path[at:])) for at in range(max(1, len(path) - 3), len(path))]
-        spellings = (whole, bare, *(end for end in ends if end != "id"))
-        spelling = next((each for each in spellings if each in self._spellings), None)
-        offers = []
-        for column, rank, scale in self._spellings.get(spelling or "", ()):
-            doubt = ""
-            if spelling == bare != whole and column.units and column.name not in self._scales:
-                doubt = (
-                    f"the unit of {header} is not known. If it is {column.units[0][0]}, set "
-                    f'units = {{ {column.name} = "{column.units[0][0]}" }} in '
-                    f"[{self.schema.name}]; if not, name its unit there."
-                )
-                if not column.any_unit:
-                    raise UserError(f"{where}: {doubt}")
-            field = Field(index, header, self._scales.get(column.name, scale), doubt=doubt)
-            offers.append((column.name, rank + _NESTED * len(path) * (spelling != whole), field))
-        return offers
-
-    def _unit_in(self, header: str, name: str) -> float:
-        """Return the factor for the unit in brackets of a header that is renamed, if it has one."""
-        unit = key("".join(re.split(r"[(\[]", header)[1:]))
-        units = (unit for c in self.schema.columns if c.name == name for unit in c.units)
-        return next((scale for each, scale in units if key(each) == unit), 1.0)
+    def with_units(self, headers: Sequence[str], below: Sequence[str]) -> list[str] | None:
+        """Return the headers with their units in brackets, if the row below them gives those."""
+        known = {c.name: {key(unit) for unit, _ in c.units} for c in self.schema.columns}
+        cells, named = [cell.strip(" ()[]") for cell in below], list(headers)
+        fields = self.match(headers, "")
+        for name, field in fields.items():
+            cell = cells[field.index] if field.index < len(cells) else ""
+            renamed = key(field.header) in self._spellings.renamed
+            if key(cell) in known.get(name.partition(" of ")[0], ()) and not renamed:
+                named[field.index] = f"{field.header} ({cell})"
+        plain = not any(cell[:1].isdigit() and key(cell) != "01" for cell in cells)
+        return named if plain and named != list(headers) else None
 
     def _owned(
         self, headers: Sequence[str], fields: Fields, group: Field | None, where: str
@@ -222,12 +118,12 @@ class Headers:
         used = {field.index for field in (*fields.values(), group) if field}
         owned: Fields = {}
         for index, header in enumerate(map(str.strip, headers)):
-            if index in used or not header or key(header) in self._renamed:
+            if index in used or not header or key(header) in self._spellings.renamed:
                 continue
             found: tuple[str, Mapping[str, str]] | None
             found = (self._wide, {entity: header}) if self._wide else None
             if found := found or (self.schema.wide and self.schema.wide(header)):
-                for name, _, field in self._offers(index, found[0], where):
+                for name, _, field in self._spellings.offers(index, found[0], where):
                     if name in numbers:
                         field = replace(field, header=header, owner=tuple(found[1].items()))
                         if owned.setdefault(f"{name} of {found[1][entity]}", field) is not field:
@@ -239,7 +135,7 @@ class Headers:
     def _combine(self, fields: Fields) -> Fields:
         """Keep the columns that others are made from only where they are needed for that."""
         site, detector, sensor = (fields.get(name) for name in ("site", "detector", "sensor"))
-        chosen = sensor is not None and self._renamed.get(key(sensor.header)) == "sensor"
+        chosen = sensor is not None and self._spellings.renamed.get(key(sensor.header)) == "sensor"
         drop: set[str] = set()
         if site and detector and not chosen and sensor in (None, site, detector):
             drop.add("sensor")
@@ -285,24 +181,26 @@ class Headers:
                     f"{where}: rename in [{self.schema.name}] names {old}, "
                     f"but the columns are: {shown}."
                 )
-        for part in self.id_parts.values():
-            if part != FILE and key(part) not in present:
+        for name, part in self.id_parts.items():
+            if part != FILE and name not in fields:
                 raise UserError(
                     f"{where}: id in [{self.schema.name}] names {part}, "
                     f"but the columns are: {shown}."
                 )
         if lacking := self.lacking(fields):
-            wide = ""
+            more = ""
             if self.schema.one_of and self.schema.entity in lacking and len(headers) > 2:
-                wide = (
+                more = (
                     f" One row for each {self.schema.entity} and time is needed. If each "
                     f"{self.schema.entity} has a column instead, say what those hold, as in "
                     f'wide = "{self.schema.one_of[-1]}".'
                 )
+            if "lon" in lacking and "lat" in lacking:
+                more += ' If one column has positions as WKT, rename it to "wkt".'
             raise MissingColumns(
                 f"{where}: no column for {', '.join(lacking)} among: {shown}. If it has another "
                 f'name, set rename = {{ TheirHeader = "{lacking[0].split()[0]}" }} '
-                f"in [{self.schema.name}].{wide}",
+                f"in [{self.schema.name}].{more}",
                 lacking,
             )
         return fields
@@ -310,29 +208,6 @@ class Headers:
 
 def _numbers(schema: Schema) -> list[str]:
     return [column.name for column in schema.columns if column.kind == "number"]
-
-
-def _scales(schema: Schema, settings: TableSettings) -> dict[str, float]:
-    """Return the factor that undoes each unit of the `units` setting."""
-    known = {column.name: dict(column.units) for column in schema.columns if column.units}
-    scales = {}
-    for name, unit in settings.units.items():
-        if name not in known:
-            raise UserError(
-                f"units in [{schema.name}] names {name}. "
-                f"The columns that have a unit are: {', '.join(known) or 'none'}."
-            )
-        factors = {key(each): factor for each, factor in known[name].items()}
-        if key(unit) not in factors:
-            # The first spelling of each unit.
-            first = {factor: each for each, factor in reversed(known[name].items())}
-            choices = [each for each in known[name] if each in first.values()]
-            raise UserError(
-                f'units in [{schema.name}]: "{unit}" is not a unit of {name}. '
-                f"Use one of: {', '.join(choices)}."
-            )
-        scales[name] = factors[key(unit)]
-    return scales
 
 
 def describe(fields: Fields, headers: Sequence[str]) -> dict[str, str]:

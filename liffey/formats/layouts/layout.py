@@ -70,6 +70,9 @@ def _is_data(row: Sequence[str]) -> bool:
 
 def find_layout(rows: Rows, headers: Headers, settings: TableSettings, source: str) -> Layout:
     if not settings.columns and (found := _header(rows, headers, source)):
+        below = next((row for row in rows if row[0] > found[0]), None)
+        if below and (named := headers.with_units(found[1], below[1])):
+            found = below[0], named
         return _layout(*found, len(found[1]), headers, source, f"line {found[0]}")
     width, _ = usual_width(rows)
     if width > MAX_COLUMNS:

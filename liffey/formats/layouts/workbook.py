@@ -11,9 +11,10 @@ import fastexcel
 import polars as pl
 
 from liffey.errors import UserError
-from liffey.formats.layouts.headers import QUARTERS, Headers
+from liffey.formats.layouts.headers import Headers
 from liffey.formats.layouts.layout import TOP_ROWS, Rows, find_layout, has_header
 from liffey.formats.layouts.raw import Job, from_frame, line_numbers, ready
+from liffey.formats.layouts.spellings import QUARTERS
 from liffey.formats.limits import MAX_CELLS, MAX_DOCUMENT, MB
 from liffey.formats.opening.files import Source
 from liffey.formats.schema import LINE

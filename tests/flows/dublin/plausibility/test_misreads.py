@@ -90,6 +90,10 @@ SAME_READINGS = {
         "time,station,Flow (Veh/5 Minutes),Avg Occupancy",
         lambda t, s, n, o: f"{t},{s},{n},{o / 100}",
     ),
+    "a row of units": (
+        "time,sensor,flow,occ\nUTC,,[veh/h],%",
+        lambda t, s, n, o: f"{t},{s},{12 * n},{o}",
+    ),
     "occupancy in percent": ("time,sensor,count,Occ_Pct", lambda t, s, n, o: f"{t},{s},{n},{o}"),
     "times that start": (
         "start_time,sensor,count,occ",
@@ -176,6 +180,22 @@ def test_lanes_and_repeated_detector_numbers_become_sensors_at_their_station(hea
     assert len(set(rows("readings", "sensor"))) == 80
 
 
+def test_a_days_last_period_may_end_at_its_own_midnight():
+    def row(time, sensor, count, _):
+        return f"{stamp(time - 1, '%F')},{stamp(time, '%H:%M')},{sensor},{count}"
+
+    start = SIX + 17 * 3600
+    after_init(readings=readings("date,end_time,sensor,count", row, start=start))
+    assert sorted(set(rows("readings"))) == [(start + 300 * i,) for i in range(20)]
+
+
+def test_flows_and_maxima_may_both_be_for_the_hour():
+    text = readings("time,sensor,flow,occ", lambda t, s, n, o: f"{t},{s},{12 * n + 1},{o}")
+    after_init(readings=text, sensors=SITES.replace(",25", ",1500"))
+    assert opened().city.maximum("flow") == {"K1": 25, "K2": 25}
+    assert max(flow for _, flow in rows("readings", "flow")) < 20
+
+
 def test_two_operators_may_have_one_fleet_number():
     text = buses("time,agency_id,vehicle_id,lon,lat", lambda t, n, at, d: f"{t},A{n},101,{at}")
     after_init(buses=text)
@@ -184,7 +204,8 @@ def test_two_operators_may_have_one_fleet_number():
 
 def test_two_operators_may_have_a_file_each():
     header, *lines = buses("time,bus,lon,lat", lambda t, n, at, d: f"{t},101,{at}").splitlines(True)
-    after_init(north=header + "".join(lines[::2]), south=header + "".join(lines[1::2]))
+    other = header.replace("bus", "vehicle_id")
+    after_init(north=header + "".join(lines[::2]), south=other + "".join(lines[1::2]))
     assert {bus for _, bus in rows("buses", "bus")} == {"north:101", "south:101"}
 
 
