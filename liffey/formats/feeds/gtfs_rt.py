@@ -76,7 +76,7 @@ def _when(entry: tuple[float, str, Any]) -> tuple[float, str]:
     return entry[:2]
 
 
-def nearest(ordered: Sequence[tuple[float, str, T]], time: float) -> tuple[float, str, T]:
+def _nearest(ordered: Sequence[tuple[float, str, T]], time: float) -> tuple[float, str, T]:
     after = bisect_left(ordered, time, key=lambda entry: entry[0])
     return min(ordered[max(after - 1, 0) : after + 1], key=lambda entry: abs(entry[0] - time))
 
@@ -106,7 +106,7 @@ class Positions:
         """Take the updates up to the one nearest to `time`, and those of other feeds just after."""
         if not ordered:
             return
-        near = nearest(ordered, time)[0]
+        near = _nearest(ordered, time)[0]
         oldest = min(near, time - MAX_UPDATE_AGE)
         first = bisect_left(ordered, oldest, key=lambda entry: entry[0])
         last = bisect_right(ordered, max(near, time + _SAME_POLL), key=lambda entry: entry[0])
