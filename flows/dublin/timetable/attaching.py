@@ -3,8 +3,6 @@
 from functools import partial
 from pathlib import Path
 
-from liffey.storage.names import undated
-
 from flows.dublin.plausibility import Finding
 from flows.dublin.settings import Settings
 from flows.dublin.timetable import table
@@ -16,6 +14,7 @@ from liffey.formats.feeds.timetable import open_timetable
 from liffey.formats.schema import Block
 from liffey.results.contents import Table
 from liffey.results.totals import Summary
+from liffey.storage.names import undated
 from operators import Events, Fluent
 
 
