@@ -145,7 +145,8 @@ class Clock:
                 self._catalogue.take(self.cursor)
             yield from self._queries()
         else:
-            for end, reach in self._catalogue.strides(self.settings.batch_rows):
+            size = self.settings.batch_rows * (1 + len(self._others))
+            for end, reach in self._catalogue.strides(size):
                 if self.cursor is None or end > self.cursor:
                     yield self._send(end, Tick(end, end, None, reach))
         yield self._send(OPEN, Batch.last(self.tick).tick)

@@ -72,9 +72,11 @@ def open_inputs(
             inputs[schema.name] = open_live(section, schema, zone, settings.folder)
         elif section:
             read = partial(read_blocks, section, schema, zone)
-            parts = None if feed_of(section) else partial(parts_of, section, schema, zone)
+            # Listed once, before the run: workers must divide the same files among them.
+            listed = section.model_copy(update={"path": tuple(paths := list_files(section))})
+            parts = None if feed_of(section) else partial(parts_of, listed, schema, zone)
             check = partial(mostly_usable, schema=schema, settings=section)
-            inputs[schema.name] = Files(list_files(section), read, parts, check if parts else iter)
+            inputs[schema.name] = Files(paths, read, parts, check if parts else iter)
     return inputs
 
 

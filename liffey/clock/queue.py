@@ -180,14 +180,17 @@ def rows_of(block: Block, kinds: Mapping[str, type]) -> Rows:
 
 def _text(series: pl.Series) -> Text:
     coded = series.dtype == pl.Categorical
-    series = (series if coded else series.cast(pl.String)).fill_null("")
-    names = series.unique().sort()
+    series = series if coded else series.cast(pl.String)
+    series = series.fill_null("") if series.has_nulls() else series
     if coded:
-        known = names.to_physical().to_numpy()
-        rank = np.zeros(known.max(initial=0) + 1, np.intp)
-        rank[known] = np.arange(len(known))
-        codes = rank[series.to_physical().to_numpy()]
+        physical = series.to_physical().to_numpy().astype(np.intp)
+        row = np.full(physical.max(initial=0) + 1, -1)
+        row[physical] = np.arange(len(physical))
+        names = series.gather(row[row >= 0]).sort()
+        row[names.to_physical().to_numpy()] = np.arange(len(names))
+        codes = row.take(physical, mode="wrap")
     else:
+        names = series.unique().sort()
         codes = series.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.intp)
     return Text(codes, np.array(names.to_list(), np.str_))
 

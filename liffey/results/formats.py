@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from liffey.errors import UserError
-from operators.columns.rows import OPEN
+from operators.columns.rows import OPEN, SECOND, Ints
 
 INTERVAL_COLUMNS = ("fluent", "entity", "value", "start", "end")
 UPDATE_COLUMNS = ("query", "op", *INTERVAL_COLUMNS)
@@ -39,13 +39,27 @@ def _with_times_as_text(columns: Sequence[pl.Series]) -> pl.DataFrame:
     if not times:
         return pl.DataFrame(columns)
     every = pl.concat(times)
-    numbers = every.to_physical().fill_null(OPEN).to_numpy()
-    distinct, which = np.unique(numbers, return_inverse=True)
-    known = pl.Series(distinct[distinct < OPEN]).cast(every.dtype).dt.to_string(TIME_FORMAT)
-    known = known.extend_constant(None, 1)
+    distinct, which = _distinct(every.to_physical().fill_null(OPEN).to_numpy())
+    known = pl.Series(distinct).cast(every.dtype).dt.to_string(TIME_FORMAT).extend_constant(None, 1)
     parts = np.split(which, len(times))
     texts = {c.name: known.gather(part) for c, part in zip(times, parts, strict=True)}
     return pl.DataFrame({column.name: texts.get(column.name, column) for column in columns})
+
+
+def _distinct(times: Ints) -> tuple[Ints, Ints]:
+    """Return the distinct times, and the place of each time among them. `OPEN` comes after all."""
+    # Most feeds have whole seconds, and those of one tick are few enough to count, not sort.
+    first = int(times.min(initial=OPEN))
+    latest = int(times.max(initial=first, where=times < OPEN))
+    if latest - first <= 8 * len(times) * SECOND:
+        since = np.minimum(times, latest + SECOND) - first
+        seconds = since // SECOND
+        if first < OPEN and (seconds * SECOND == since).all():
+            used = np.zeros((latest - first) // SECOND + 2, bool)
+            used[seconds] = True
+            return first + np.flatnonzero(used[:-1]) * SECOND, (np.cumsum(used) - 1).take(seconds)
+    distinct, which = np.unique(times, return_inverse=True)
+    return distinct[distinct < OPEN], which
 
 
 def unescaped(text: pl.Expr) -> pl.Expr:

@@ -39,6 +39,7 @@ from operators.graph.nodes import Node, RuleError, unknown, walk
 from operators.rules.algebra import from_origin
 from operators.rules.events import Events
 from operators.rules.fluent_node import Fluent
+from operators.rules.unnamed import expect_named
 from operators.worlds.keyed import cuts
 
 _TIMES: dict[str, Times] = {
@@ -222,7 +223,7 @@ class Application:
 
     def describe(self, summary: Summary) -> list[str]:
         """Return lines on what was found, for the person who started the run."""
-        return []
+        return [] if summary["rows_used"] else ["No row was used, so no rule could find anything."]
 
     @cached_property
     def name(self) -> str:
@@ -294,6 +295,7 @@ def _checked(rules: Sequence[Fluent | Events]) -> list[Fluent | Events]:
     for rule in rules:
         if not isinstance(rule, Fluent | Events):
             raise RuleError(f"{rule} cannot be reported. Make a fluent of it with holds_for.")
+        expect_named([rule])
         if named.setdefault(rule.name, rule) is not rule:
             raise RuleError(f"{rule.name}: two different rules have this name. Rename one.")
         fit = re.fullmatch(r"\w[\w =-]*", rule.name) and rule.name not in ("intervals", "rejected")

@@ -57,12 +57,11 @@ def launch_application(
     """Run the application that `find` knows by this name. The caller may have it already."""
     from liffey.runtime.workers.peers import Peers
 
+    process.starting()
     with Peers(name, arguments.workers) as peers:
         from liffey.runtime.finding import find
         from liffey.runtime.workers.launch import launch, log_to_stderr
 
         log_to_stderr()
         application = application or find(name)
-        app = application.configured(settings_of())
-        app.recovery.accept_changes |= arguments.accept_changes
-        return launch(app, arguments.out, arguments.state, peers, arguments.began)
+        return launch(application, settings_of(), arguments, peers)

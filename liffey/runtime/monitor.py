@@ -62,6 +62,10 @@ class Monitor:
             "query_seconds": time.monotonic() - self.in_flight.popleft(),
             "idle_sources": len(outcome.idle),
         }
+        if outcome.tick.last and not totals.used:
+            dropped = totals.late + totals.rejected
+            why = "Every row was late or rejected" if dropped else "The input had no rows"
+            log.warning("No row was used, so the results say nothing. %s.", why)
 
     def values(self) -> dict[str, float]:
         lag = time.time() - self._until / SECOND if self._until > NEVER else float("nan")

@@ -1,5 +1,6 @@
 """Refusing a cluster whose processes were given different settings or files."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,8 @@ from operators.engine.exchange import MOST_SHARDS, Router
 from operators.engine.failures import reporting
 
 _LOCAL = ("folder", "metrics_port")
+_PARTING = 1
+"""Seconds for the others to hear from a process before it ends, so that each can say why."""
 
 
 def compare(flow: Dataflow, record: dict[str, Any]) -> None:
@@ -26,10 +29,15 @@ def compare(flow: Dataflow, record: dict[str, Any]) -> None:
         own.setdefault(f"the file {name}", []).append(content)
 
     @reporting("settings")
-    def check(state: None, theirs: dict[str, Any]) -> tuple[None, None]:
-        if different := [key for key in own | theirs if own.get(key) != theirs.get(key)]:
+    def check(heard: list[Any] | None, item: tuple[int, Any]) -> tuple[list[Any] | None, None]:
+        workers, heard = item[0], [*(heard or ()), item[1]]
+        if len(heard) < workers:
+            return heard, None
+        different = {k: None for its in heard for k in own | its if own.get(k) != its.get(k)}
+        if different:
+            time.sleep(_PARTING)
             raise UserError(
-                f"The processes of this cluster differ in {', '.join(different[:3])}. "
+                f"The processes of this cluster differ in {', '.join([*different][:3])}. "
                 "Give them all the same settings and files."
             )
         return None, None
@@ -52,7 +60,7 @@ class _Once(DynamicSource[Any]):
 
     def build(self, step_id: str, worker_index: int, worker_count: int) -> "_Items":
         keys = Router(min(worker_count, MOST_SHARDS), {}).keys
-        return _Items([(key, self._item) for key in keys])
+        return _Items([(key, (worker_count, self._item)) for key in keys])
 
 
 class _Items(StatelessSourcePartition[Any]):

@@ -22,7 +22,7 @@ from liffey.runtime.dataflow import build
 from liffey.runtime.failures import Failure, listening, without_panics
 from liffey.runtime.monitor import Monitor
 from liffey.runtime.workers.peers import Peers
-from liffey.runtime.workers.process import print_any_name
+from liffey.runtime.workers.process import print_any_name, running
 from liffey.storage.partial import locked
 from operators.engine.exchange import MOST_SHARDS
 
@@ -33,10 +33,14 @@ log = logging.getLogger("liffey")
 _UNTIL_EXIT = ExitStack()
 
 
-def launch(app: "Application", out: Path, state: Path | None, peers: Peers, began: float) -> int:
+def launch(application: "Application", settings: Any, arguments: Any, peers: Peers) -> int:
     """Run it with this process as its first worker, and return the exit status."""
-    workers = len(peers.processes) + 1
-    shards = app.settings.shards or (state and recovery.saved_shards(state)) or workers
+    out, state, workers = arguments.out, arguments.state, arguments.workers
+    shards = settings.shards or (state and recovery.saved_shards(state)) or workers
+    # The peers are told first, so that they make their rules while this process does.
+    orders = {"settings": settings.model_dump(mode="json"), "out": str(out), "shards": shards}
+    addresses = peers.order({**orders, "state": state and str(state)})
+    app = application.configured(settings)
     if shards < workers:
         log.warning(
             "The run has %d shards, so only as many workers will be busy. To leave room for more, "
@@ -44,11 +48,10 @@ def launch(app: "Application", out: Path, state: Path | None, peers: Peers, bega
             shards,
         )
     app.out, app.shards, app.workers, app.resumable = out, shards, workers, bool(state)
-    app.apart, app.speaks, app.monitor.began = False, True, began
+    app.apart, app.speaks, app.monitor.began = False, True, arguments.began
     app.recovery.folder = state
+    app.recovery.accept_changes |= arguments.accept_changes
     failures: list[Failure] = []
-    orders = {"settings": app.settings.model_dump(mode="json"), "out": str(out), "shards": shards}
-    addresses = peers.order({**orders, "state": state and str(state)})
     muted, ending = ExitStack(), threading.Lock()
 
     def end_all(status: int, message: str) -> None:
@@ -111,13 +114,14 @@ def execute(
 ) -> None:
     # Each epoch ends with a wait for all workers, which only a snapshot is worth.
     epoch = timedelta(seconds=app.settings.snapshot_interval if state else 60)
-    cli_main(  # type: ignore[no-untyped-call]
-        flow,
-        process_id=number if addresses else None,
-        addresses=addresses,
-        epoch_interval=epoch,
-        recovery_config=recovery.config(state),
-    )
+    with running():
+        cli_main(  # type: ignore[no-untyped-call]
+            flow,
+            process_id=number if addresses else None,
+            addresses=addresses,
+            epoch_interval=epoch,
+            recovery_config=recovery.config(state),
+        )
 
 
 @contextmanager

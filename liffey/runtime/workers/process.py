@@ -5,10 +5,12 @@ import gc
 import io
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them, in malloc.h
+_YOUNG_OBJECTS = 20_000
 
 
 def print_any_name() -> None:
@@ -26,8 +28,23 @@ def prepare(threads: int) -> None:
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 32 << 20)
         mallopt(_TRIM_THRESHOLD, 128 << 20)
-    # Imports make many objects and no garbage, and so does a run.
-    gc.set_threshold(100_000, 10, 10)
+    gc.set_threshold(_YOUNG_OBJECTS, 10, 10)
+
+
+def starting() -> None:
+    """Imports and rules make many objects and no garbage, so none is looked for until the run."""
+    gc.set_threshold(1_000_000)
+
+
+@contextmanager
+def running() -> Iterator[None]:
+    """Look for garbage, but only among the objects that the run makes."""
+    gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def leave(status: int) -> NoReturn:

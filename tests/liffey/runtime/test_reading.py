@@ -123,3 +123,9 @@ def test_a_cluster_with_different_settings_refuses_and_names_the_setting(tmp_pat
     assert all(f"differ in the setting {named}" in each for each in said), said
     assert [process.returncode for process in processes] == [2, 2]
     assert not (tmp_path / "out/summary.json").exists()
+
+
+def test_a_run_that_uses_no_row_says_so(tmp_path, caplog):
+    (tmp_path / "a.csv").write_text(rig.HEADER + "1700000000,b1,here,53.5,0\n")
+    assert rig.run(rig.city(tmp_path, '[buses]\npath = "a.csv"')) == 0
+    assert "No row was used, so the results say nothing. Every row was late or" in caplog.text

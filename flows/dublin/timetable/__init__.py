@@ -1,1 +1,0 @@
-"""Stop visits, delays and headways, worked out from positions and a GTFS timetable."""

@@ -1,0 +1,18 @@
+from types import SimpleNamespace
+
+from liffey.results.published import utc
+from liffey.results.totals import Totals
+from liffey.runtime import monitor
+from operators.engine.window import Tick
+
+
+def test_a_live_run_that_goes_on_using_no_row_warns_each_minute(monkeypatch, caplog):
+    wall = SimpleNamespace(now=0, monotonic=lambda: wall.now, time=lambda: 0)
+    monkeypatch.setattr(monitor, "time", wall)
+    watching = monitor.Monitor(None, utc)
+    for wall.now in range(200):
+        watching.in_flight.append(wall.now)
+        totals = Totals(used={"buses": min(wall.now, 70)}, late=max(wall.now - 70, 0))
+        watching.answered(totals, SimpleNamespace(tick=Tick(query=0), shares=[], idle=[]))
+        watching.log()
+    assert caplog.text.count("No row has been used for 60 s: all 60 were late or rejected") == 2
