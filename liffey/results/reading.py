@@ -149,7 +149,11 @@ def read(folder: Path | str) -> Results:
         raise UserError(f"{folder} is not a folder. Give the one that a run had as --out.")
     for name in (SUMMARY, PROGRESS):
         if (folder / name).exists():
-            return Results(folder, versioned(folder / name, _NEWEST), finished=name == SUMMARY)
+            summary = versioned(folder / name, _NEWEST)
+            files = summary.get("files", [])
+            if not (isinstance(files, list) and all(isinstance(each, str) for each in files)):
+                raise damaged(folder / name, ValueError())
+            return Results(folder, summary, finished=name == SUMMARY)
     raise UserError(
         f"{folder} has no summary.json, so no run has finished there, and none has results so far. "
         "Give the folder that a run had as --out, or wait for its first results."
