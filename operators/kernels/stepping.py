@@ -71,8 +71,8 @@ class Life:
                 continue
             if limit.then is None:
                 ended.append(value)
-            # A value that an event initiates beats one that a deadline does.
-            elif all(fluent != value[0] for fluent, _ in by_events):
+            # An event that changes the value beats the deadline. As in RTEC, a repeat does not.
+            elif not _broken(value, by_events, ()):
                 begun.append((value[0], limit.then))
 
         for value in [value for value in self.due if _broken(value, begun, ended)]:

@@ -28,7 +28,6 @@ class Naive:
 
     def __init__(self, deadlines=(), initially=None):
         self.deadlines, self.history, self.after = deadlines, {}, {-1: initially}
-        self.due = set()
 
     def breaks(self, value, time):
         begun, ended = self.history[time]
@@ -43,13 +42,9 @@ class Naive:
             between = range(then + 1, now)
             again = any(each.value in self.history[t][0] for t in between)
             broken = any(self.breaks(each.value, t) for t in between)
-            # An earlier initiation's fixed deadline fell due since, and an event beat it.
-            moot = any((each.value, t) in self.due for t in between)
             stillborn = not each.then and self.breaks(each.value, then)
-            if not (broken or stillborn or moot or (each.renewable and again)):
-                self.due.add((each.value, now))
-            beaten = by_events if each.then else each.renewable and each.value in by_events
-            if not (beaten or broken or stillborn or moot or (each.renewable and again)):
+            beaten = by_events - {each.value} or (each.renewable and by_events)
+            if not (beaten or broken or stillborn or (each.renewable and again)):
                 (begun if each.then else ended).add(each.then or each.value)
         self.history[now] = begun, ended
         values = {self.after[now - 1], *begun} - {None}
@@ -157,7 +152,9 @@ def test_an_event_beats_the_value_that_a_deadline_initiates():
     assert [row[1:] for row in recognise(oven, 20, e=[(1, "a"), (8, "a")])] == [
         *(("on", 1, 5), ("cool", 5, 8), ("on", 8, 12), ("cool", 12, 15), ("off", 15, None))
     ]
-    assert recognise(oven, 10, e=[(1, "a"), (5, "a")])[0] == ("a", "on", 1, 9)
+    # As in RTEC, to repeat the value does not renew a fixed deadline.
+    repeated = recognise(oven, 10, e=[(1, "a"), (5, "a")])
+    assert repeated == [("a", "on", 1, 5), ("a", "off", 8, None)]
 
 
 def test_a_cycle_across_entities_is_refused_by_name():
