@@ -7,13 +7,17 @@ from datetime import timedelta
 from pathlib import Path
 
 import bytewax.operators as op
+import pytest
+import shapely
 from bytewax import testing
 from bytewax.dataflow import Dataflow
 from bytewax.recovery import RecoveryConfig, init_db_dir
 
+from liffey import close, initiated_at, inside, probable, sequence
 from operators.engine import local
 from operators.engine.dataflow import attach
 from operators.engine.window import Window
+from operators.graph.identity import fingerprint
 from operators.rules.algebra import from_origin
 from tests.liffey.explain import harbour
 from tests.operators import harness
@@ -66,3 +70,18 @@ def test_two_processes_give_the_same_rows_as_one(tmp_path):
     for name in ("intervals.csv", "rescues.csv", "meetings.csv"):
         one, two = (sorted((tmp_path / out / name).read_text().splitlines()) for out in "12")
         assert one == two and len(one) > 1
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda n: close("r", harbour.placed, {"a": (0, 0)}, metres=n).fluent("f"),
+        lambda n: close("r", harbour.placed, shapely.box(0, 0, 1, n), metres=9),
+        lambda n: close("r", harbour.placed, harbour.placed, metres=n, max_age=9),
+        lambda n: harbour.placed.where(inside(shapely.box(0, 0, 1, n)), "r"),
+        lambda n: sequence("r", harbour.helps, harbour.safes, within=n),
+        lambda n: probable("r", initiated_at(harbour.doubtful), threshold=1 / n),
+    ],
+)
+def test_a_changed_distance_shape_or_threshold_changes_the_fingerprint(build):
+    assert fingerprint(build(2)) == fingerprint(build(2)) != fingerprint(build(3))
