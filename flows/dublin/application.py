@@ -1,8 +1,9 @@
 """A city as an application: its streams and tables, a rule set, its page and its warnings."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
@@ -11,9 +12,9 @@ from flows.dublin.city.tables import BUSES, readings_every
 from flows.dublin.plausibility import Plausibility
 from flows.dublin.report import Recorder
 from flows.dublin.rules import own_rules
-from flows.dublin.rules.streams import streams_of
+from flows.dublin.rules.streams import Streams, bus_reports, streams_of
 from flows.dublin.settings import Settings
-from liffey.clock.inputs import open_inputs
+from liffey.clock.inputs import Files, open_inputs
 from liffey.errors import UserError
 from liffey.formats.schema import Block
 from liffey.results.contents import Table
@@ -24,12 +25,16 @@ from operators import Fluent
 from operators.graph.nodes import walk
 from operators.rules.events import Input as Stream
 
+if TYPE_CHECKING:
+    from flows.dublin.timetable.attaching import Timetabled
+
 # Some rule set gives each of these, with some inputs and settings.
 _KNOWN = {
     *("flow", "aggregate_count", "flow_trend", "scats_reported_congestion", "congestion"),
     *("sensor_flow_noise", "noisy_scats", "noisy_bus", "faulty_sensor", "faulty_bus"),
     *("punctuality", "line_punctuality", "driving_style", "driving_quality"),
     *("bus_reported_congestion", "source_disagreement", "unusual_flow", "learning"),
+    *("bunching", "headway_gap"),
 }
 _SHOWN = 3
 _SOURCES = {
@@ -44,6 +49,8 @@ class CityApplication(Application):
     Settings = Settings
     name = "flows.dublin_flow"
     ranked = ("congestion", *(fluent for fluents in _SOURCES.values() for fluent in fluents))
+
+    _timetable: "Timetabled | None" = None
 
     def __init__(self, rule_sets: Mapping[str, own_rules.RuleSet]) -> None:
         self._rule_sets = rule_sets
@@ -63,18 +70,32 @@ class CityApplication(Application):
         self.locations = city.locations
         self.names, self.aliases = {"place": city.names}, {"place": city.aliases}
 
-        streams = streams_of(city, inputs)
+        streams = self._streams()
         rules = own_rules.extend(city, streams, self._rule_sets[settings.rules])
+        if self._timetable:
+            rules = replace(rules, fluents=[*rules.fluents, *self._timetable.fluents])
         # Only the fluents that some present stream can bring about are offered.
         offered = {each.name: each for each in rules.fluents if _streams(each) & inputs.keys()}
         self._offered, self.fluents, self._notes = offered, list(offered.values()), rules.notes
         self.absent = {*_KNOWN, *(fluent.name for fluent in rules.fluents)} - offered.keys()
         if rules.probability is not None and "congestion" in (settings.fluents or ["congestion"]):
             columns = ("place", "start", "end", "probability")
-            self.tables = {"probabilities.csv": Table(rules.probability, columns, _probabilities)}
+            table = Table(rules.probability, columns, _probabilities)
+            self.tables = {"probabilities.csv": table, **self.tables}
         self._page = Recorder(city, streams, rules, offered, inputs)
         self.details, self.tables = self._page.details, {**self.tables, **self._page.tables}
         self.plausibility = Plausibility(city, inputs)
+
+    def _streams(self) -> Streams:
+        gtfs = self.settings.buses and self.settings.buses.gtfs
+        if not gtfs:
+            return streams_of(self.city, self.inputs)
+        from flows.dublin.timetable.attaching import Timetabled
+
+        live = not isinstance(self.inputs["buses"], Files)
+        self._timetable = added = Timetabled(self.settings, gtfs, bus_reports(), live)
+        self.tables = added.tables
+        return streams_of(self.city, self.inputs, added.reports, added.on_roads)
 
     def locate(self, fluent: str, entity: str) -> Any:
         return self.city.geometry(self._offered[fluent].key, entity)
@@ -83,11 +104,14 @@ class CityApplication(Application):
         self._page.begin(folder, resumed)
 
     def digest(self, stream: str, block: Block) -> Any:
-        return self.plausibility.look(stream, block), self._page.digest(stream, block)
+        trips = self._timetable and self._timetable.digest(stream, block)
+        return self.plausibility.look(stream, block), self._page.digest(stream, block), trips
 
     def absorb(self, stream: str, digest: Any) -> None:
         self.plausibility.add(digest[0])
         self._page.absorb(digest[1])
+        if self._timetable:
+            self._timetable.absorb(digest[2])
 
     def queried(self, folder: Path) -> None:
         self.plausibility.warn()
@@ -102,6 +126,8 @@ class CityApplication(Application):
         summary["table_rows_rejected"] = sum(len(block.rejected) for block in self.static)
 
     def finish(self, folder: Path, summary: Summary) -> list[str]:
+        if self._timetable:
+            self._timetable.summarise(folder, summary)
         return self._page.finish(folder, summary)
 
     def describe(self, summary: Summary) -> list[str]:

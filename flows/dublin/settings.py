@@ -10,6 +10,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from flows.dublin.field_settings import FieldSettings
+from flows.dublin.timetable_settings import TimetableSettings
 from liffey.errors import UserError
 from liffey.formats.tables import TableSettings
 from liffey.runtime.settings import RunSettings, Section, load
@@ -105,6 +106,10 @@ class Settings(RunSettings):
     field: FieldSettings = Field(
         default_factory=lambda: FieldSettings.model_validate({}),
         description="The numbers in the field rules.",
+    )
+    timetable: TimetableSettings = Field(
+        default_factory=TimetableSettings,
+        description="How buses are followed along their trips, where `[buses]` has `gtfs`.",
     )
 
     @property

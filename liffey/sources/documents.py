@@ -7,6 +7,7 @@ from functools import cached_property
 
 from liffey.errors import UserError
 from liffey.formats.feeds import gtfs_message, gtfs_rt, siri_vm
+from liffey.formats.feeds.identity import FleetNumbers
 from liffey.formats.feeds.snapshots import Snapshot, SnapshotConverter
 from liffey.formats.limits import MAX_DOCUMENT, MB
 from liffey.formats.schema import Block, Schema
@@ -34,7 +35,8 @@ class Documents:
         self.had_updates = False
         """Whether the latest document brought trip updates, which later ones depend on."""
         self._settings, self._timezone = settings, settings.timezone or timezone
-        self._converter = SnapshotConverter(schema, self._timezone)
+        self._converter = SnapshotConverter(schema, self._timezone, settings)
+        self._numbers = FleetNumbers()
 
     @cached_property
     def positions(self) -> gtfs_rt.Positions:
@@ -45,6 +47,8 @@ class Documents:
         head = data[:65_536]
         if given := self._settings.format:
             return given if given in ("gtfs-rt", "siri-vm") else None
+        if siri_vm.is_json(head):
+            return "siri-vm"
         if gtfs_message.is_message(head):
             return "gtfs-rt"
         return (
@@ -54,7 +58,7 @@ class Documents:
     def snapshot(self, data: bytes, source: str) -> Snapshot:
         if self.format(data) == "siri-vm":
             self.had_updates = False
-            return siri_vm.positions(data, source, self._timezone)
+            return siri_vm.positions(data, source, self._timezone, self._numbers)
         message = gtfs_message.parse(data, source)
         self.had_updates = bool(message.updates)
         return self.positions.snapshot(message, source)

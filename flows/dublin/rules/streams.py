@@ -28,15 +28,23 @@ class Streams:
         return holds_for("doubted sensor", noisy | self.distrusted)
 
 
-def streams_of(city: City, present: Iterable[str]) -> Streams:
-    minutes = city.settings.period / 60
-    given = source("readings", per="sensor", flow=float, count=float, occupancy=float, speed=float)
-    buses = source(
+def bus_reports() -> Events:
+    return source(
         "buses",
         per="bus",
         **dict.fromkeys(("line", "pattern", "trip", "start_time", "operator", "direction"), str),
         **dict.fromkeys(("lon", "lat", "delay", "congestion", "at_stop"), float),
     )
+
+
+def streams_of(
+    city: City, present: Iterable[str], buses: Events | None = None, on_roads: Events | None = None
+) -> Streams:
+    """A timetable gives `buses` with their delays, and those of them that are `on_roads`."""
+    minutes = city.settings.period / 60
+    given = source("readings", per="sensor", flow=float, count=float, occupancy=float, speed=float)
+    buses = bus_reports() if buses is None else buses
+    on_roads = buses if on_roads is None else on_roads
     return Streams(
         present=frozenset(present),
         readings=given.assign(
@@ -44,6 +52,6 @@ def streams_of(city: City, present: Iterable[str]) -> Streams:
             count=col("count").otherwise(col("flow") * minutes),
         ),
         buses=buses,
-        by_sensor=close("buses by a sensor", buses, city.close_sensors, column="sensor"),
-        by_place=close("buses by a place", buses, city.close_places, column="place"),
+        by_sensor=close("buses by a sensor", on_roads, city.close_sensors, column="sensor"),
+        by_place=close("buses by a place", on_roads, city.close_places, column="place"),
     )

@@ -1,9 +1,12 @@
 """A static GTFS feed, zipped or as a folder. Its stops serve as `places`."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from liffey.errors import UserError
@@ -11,11 +14,13 @@ from liffey.formats.fields.convert import Converter
 from liffey.formats.fields.lines import LineParser
 from liffey.formats.layouts.delimited import whole_records
 from liffey.formats.opening.files import Source
-from liffey.formats.opening.text import chunks
+from liffey.formats.opening.text import Chunk, chunks
 from liffey.formats.schema import LINE, Block, Column, Schema
 from liffey.formats.settings import TableSettings
+from operators.columns.rows import Array
 
 TABLE = "places"
+_CSV = TableSettings(format="csv")
 _STOPS = {"stop_id": "place", "stop_name": "name", "stop_lon": "lon", "stop_lat": "lat"}
 
 
@@ -49,6 +54,73 @@ def read_columns(
     return (block.rows.drop(LINE) for block in _blocks(feed, name, needed, optional))
 
 
+class Coded(NamedTuple):
+    """A column as its distinct `values`, and for each row the place of its own among them."""
+
+    codes: Array
+    values: pl.Series
+
+    def mapped(self, values: pl.Series) -> Array:
+        """Return a column that has these in place of its values, one for one."""
+        return np.asarray(values.to_numpy()[self.codes])
+
+
+def read_large(
+    feed: Path,
+    name: str,
+    needed: tuple[str, ...],
+    optional: tuple[str, ...] = (),
+    numbers: tuple[str, ...] = (),
+) -> tuple[dict[str, Coded], pl.DataFrame]:
+    """Return the text columns and the `numbers` of a file of millions of rows.
+
+    Its texts repeat, so each distinct one is tidied only once.
+    """
+    source = _source(feed, name)
+    pools = {each: pl.Categories.random() for each in (*needed, *optional)}
+    kinds: dict[str, Any] = {each: pl.Categorical(pool) for each, pool in pools.items()}
+    kinds |= dict.fromkeys(numbers, pl.Float64)
+    parts, parser, header = [], None, list[str]()
+    for chunk in chunks(source, None, whole_records):
+        rows = _regular(chunk, header, kinds) if set(header) >= {*needed, *numbers} else None
+        if rows is None:
+            schema = _schema((*needed, *numbers), optional)
+            parser = parser or LineParser(chunk.data, source.name, schema, _CSV)
+            rows = parser.parse(chunk.data, chunk.first).rows
+            first = chunk.data.partition(b"\n")[0].decode()
+            header = header or [each.strip(' "') for each in first.split(",")]
+        columns = (pl.col(n) if n in rows else pl.lit(None, pl.String).alias(n) for n in kinds)
+        parts.append(rows.select(columns).cast(pl.Schema(kinds), strict=False))
+    if not parts:
+        raise _lacking(feed, name)
+    rows, coded = pl.concat(parts), {}
+    parts.clear()
+    for each, pool in pools.items():
+        texts = pool.to_series().alias(each).extend_constant(None, 1).to_frame()
+        texts = texts.with_row_index(LINE).cast({LINE: pl.Int64}).with_columns(row=pl.lit("row"))
+        tidy = Converter(_schema(("row",), (each,)), _CSV).frame(texts, name).rows[each]
+        codes = rows.drop_in_place(each).to_physical().fill_null(len(texts) - 1)
+        coded[each] = Coded(codes.to_numpy(), tidy)
+    return coded, rows
+
+
+def _regular(chunk: Chunk, header: list[str], kinds: dict[str, Any]) -> pl.DataFrame | None:
+    """Parse a chunk in one call, if each of its lines is one row."""
+    schema = {each: kinds.get(each, pl.String) for each in header}
+    wanted = [place for place, each in enumerate(header) if each in kinds]
+    if len(schema) < len(header) or b', "' in chunk.data[:4096]:
+        return None
+    with suppress(pl.exceptions.PolarsError):
+        rows = pl.read_csv(chunk.data, has_header=False, schema=schema, columns=wanted)
+        return rows if len(rows) == chunk.count else None
+    return None
+
+
+def file_names(feed: Path) -> set[str]:
+    """Return the names of the feed's files, less those that are empty."""
+    return {name for name, source in _files(feed).items() if source.head().strip()}
+
+
 def _files(feed: Path) -> dict[str, Source]:
     if feed.is_dir():
         return {path.name: Source(path.name, path) for path in feed.iterdir()}
@@ -58,16 +130,27 @@ def _files(feed: Path) -> dict[str, Source]:
 def _blocks(
     feed: Path, name: str, needed: tuple[str, ...], optional: tuple[str, ...]
 ) -> Iterator[Block]:
-    source, parser = _files(feed).get(name), None
-    names = (*needed, *optional)
-    schema = Schema("gtfs", tuple(Column(each, "id", each in needed) for each in names))
-    for chunk in chunks(source, None, whole_records) if source else ():
-        assert source
-        parser = parser or LineParser(chunk.data, source.name, schema, TableSettings(format="csv"))
+    source, parser, names = _source(feed, name), None, (*needed, *optional)
+    for chunk in chunks(source, None, whole_records):
+        parser = parser or LineParser(chunk.data, source.name, _schema(needed, optional), _CSV)
         block = parser.parse(chunk.data, chunk.first)
         columns = (
             pl.col(n) if n in block.rows else pl.lit(None, pl.String).alias(n) for n in names
         )
         yield replace(block, rows=block.rows.select(LINE, *columns))
     if parser is None:
-        raise UserError(f"{feed} has no {name}. Give a whole GTFS feed, zipped or as a folder.")
+        raise _lacking(feed, name)
+
+
+def _schema(needed: tuple[str, ...], optional: tuple[str, ...]) -> Schema:
+    return Schema("gtfs", tuple(Column(n, "id", n in needed) for n in (*needed, *optional)))
+
+
+def _source(feed: Path, name: str) -> Source:
+    if source := _files(feed).get(name):
+        return source
+    raise _lacking(feed, name)
+
+
+def _lacking(feed: Path, name: str) -> UserError:
+    return UserError(f"{feed} has no {name}. Give a whole GTFS feed, zipped or as a folder.")

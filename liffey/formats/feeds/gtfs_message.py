@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from statistics import median_high
 from typing import Any
 
 from liffey.errors import UserError
@@ -13,16 +14,24 @@ _JSON_MARK = re.compile(rb'"gtfs_?realtime_?version"|"entity"\s*:\s*\[', re.IGNO
 _PROTOBUF_START = re.compile(rb"\n[\x80-\xff]?.\n[\x01-\x08]\d", re.DOTALL)
 """Field 1, the header, which begins with its own field 1, a version such as 2.0."""
 _MOST_OBJECTS = 3_000_000
+_UPDATE_KEYS = {"trip_update", "tripUpdate"}
 _SMALL = 2 << 20
 
 
 @dataclass(frozen=True)
 class Message:
     time: float | None
+    """The header's."""
+    made: float | None
+    """The header's time or, if it has none, the usual one of its entities."""
     vehicles: list[Any]
     """VehiclePosition messages. One that could not be read is the text that says why."""
-    updates: list[Any]
-    """TripUpdate messages."""
+    updates: list[tuple[str, Any]]
+    """TripUpdate messages, each after the id of its entity."""
+    differential: bool
+    deleted: list[str]
+    unread: list[str]
+    """Why some trip updates could not be read."""
 
 
 def is_message(head: bytes) -> bool:
@@ -46,17 +55,18 @@ def parse(data: bytes, source: str) -> Message:
     if not feed.HasField("header"):
         raise UserError(f"{source} is not GTFS-Realtime, or is cut short. Fetch it again.")
     refuse_too_many(len(feed.entity), source)
-    return _message(feed.header.timestamp, feed.entity, [])
+    return _message(feed.header.timestamp, feed.header.incrementality == 1, feed.entity, [], [])
 
 
 def outline(data: bytes, source: str) -> tuple[float | None, bool, bool]:
     """Return a message's time, and whether it has vehicles and trip updates, cheaply."""
-    if not _is_json(data):
-        message = parse(data, source)
-        return message.time, bool(message.vehicles), bool(message.updates)
-    stamp, entities = _load(data, source)
-    keys = {key for entity in entities for key, value in entity.items() if value}
-    return epoch_seconds(stamp), "vehicle" in keys, bool(keys & {"trip_update", "tripUpdate"})
+    if _is_json(data):
+        stamp, differential, entities = _load(data, source)
+        if stamp and not differential:
+            keys = {key for entity in entities for key, value in entity.items() if value}
+            return epoch_seconds(stamp), "vehicle" in keys, bool(keys & _UPDATE_KEYS)
+    message = parse(data, source)
+    return message.made, bool(message.vehicles), bool(message.updates or message.deleted)
 
 
 def _entities_in(data: bytes) -> int:
@@ -82,8 +92,8 @@ def _lower_first(fields: dict[str, Any]) -> dict[str, Any]:
     return {key[:1].lower() + key[1:]: value for key, value in fields.items()}
 
 
-def _load(data: bytes, source: str) -> tuple[int, list[dict[str, Any]]]:
-    """Return the header's timestamp and the entities."""
+def _load(data: bytes, source: str) -> tuple[int, bool, list[dict[str, Any]]]:
+    """Return the header's timestamp, whether the message is differential, and the entities."""
     if data.count(b"{") > _MOST_OBJECTS:
         raise UserError(
             f"{source} has over {_MOST_OBJECTS:,} JSON objects, the limit for one snapshot. "
@@ -106,22 +116,24 @@ def _load(data: bytes, source: str) -> tuple[int, list[dict[str, Any]]]:
         raise UserError(f"{source} is not GTFS-Realtime, which has a header and an entity list.")
     refuse_too_many(len(entities), source)
     stamp = re.fullmatch(r"(\d{1,20})(\.\d*)?", str(header.get("timestamp")))
-    return int(stamp[1]) if stamp else 0, entities
+    differential = header.get("incrementality") in (1, "1", "DIFFERENTIAL")
+    return int(stamp[1]) if stamp else 0, differential, entities
 
 
-def _from_json(stamp: int, entities: list[dict[str, Any]]) -> Message:
+def _from_json(stamp: int, differential: bool, entities: list[dict[str, Any]]) -> Message:
     from google.protobuf.json_format import ParseDict, ParseError
     from google.transit.gtfs_realtime_pb2 import FeedEntity
 
-    read, broken = [], []
+    read, broken, unread = [], [], []
     for entity in entities:
-        wanted = {k: v for k, v in entity.items() if k not in ("id", "alert")}
+        wanted = {k: v for k, v in entity.items() if k != "alert"}
         try:
             read.append(ParseDict(_ids_as_text(wanted), FeedEntity(), ignore_unknown_fields=True))
         except (ParseError, TypeError, OverflowError, RecursionError, SystemError) as error:
-            if entity.get("vehicle"):
-                broken.append(ascii(f"entity {entity.get('id')}: {error}")[1:-1][:200])
-    return _message(stamp, read, broken)
+            why = ascii(f"entity {entity.get('id')}: {error}")[1:-1][:200]
+            broken += [why] if entity.get("vehicle") else []
+            unread += [why] if any(map(entity.get, _UPDATE_KEYS)) else []
+    return _message(stamp, differential, read, broken, unread)
 
 
 def _ids_as_text(fields: dict[str, Any]) -> dict[str, Any]:
@@ -129,6 +141,10 @@ def _ids_as_text(fields: dict[str, Any]) -> dict[str, Any]:
     for key, value in fields.items():
         if isinstance(value, dict):
             _ids_as_text(value)
+        elif isinstance(value, list):
+            for item in value:
+                if isinstance(item, dict):
+                    _ids_as_text(item)
         elif type(value) is int and key in _TEXT_FIELDS:
             fields[key] = str(value)
     return fields
@@ -136,14 +152,21 @@ def _ids_as_text(fields: dict[str, Any]) -> dict[str, Any]:
 
 _TEXT_FIELDS = {
     *("id", "label", "trip_id", "tripId", "route_id", "routeId", "stop_id", "stopId"),
-    *("start_date", "startDate"),
+    *("start_date", "startDate", "license_plate", "licensePlate"),
+    *("affected_trip_id", "affectedTripId", "modifications_id", "modificationsId"),
+    *("assigned_stop_id", "assignedStopId", "shape_id", "shapeId"),
 }
 
 
-def _message(stamp: int, entities: Any, broken: list[str]) -> Message:
+def _message(
+    stamp: int, differential: bool, entities: Any, broken: list[str], unread: list[str]
+) -> Message:
     current = [entity for entity in entities if not entity.is_deleted]
-    return Message(
-        epoch_seconds(stamp),
-        [entity.vehicle for entity in current if entity.HasField("vehicle")] + broken,
-        [entity.trip_update for entity in current if entity.HasField("trip_update")],
-    )
+    vehicles = [entity.vehicle for entity in current if entity.HasField("vehicle")]
+    updates = [(each.id, each.trip_update) for each in current if each.HasField("trip_update")]
+    made = time = epoch_seconds(stamp)
+    if time is None:
+        stamps = [each.timestamp for each in (*vehicles, *(update for _, update in updates))]
+        made = epoch_seconds(median_high([stamp for stamp in stamps if stamp] or [0]))
+    deleted = [entity.id for entity in entities if entity.is_deleted] if differential else []
+    return Message(time, made, vehicles + broken, updates, differential, deleted, unread)

@@ -1,50 +1,38 @@
-"""SIRI Vehicle Monitoring, as XML.
-
-Elements are matched by local name, because real deliveries come in SOAP envelopes and put the
-namespace on some elements only.
-"""
+"""SIRI Vehicle Monitoring as `buses`."""
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
-from xml.parsers import expat
 from zoneinfo import ZoneInfo
 
 from pydantic import ConfigDict, TypeAdapter
 
 from liffey.errors import UserError
-from liffey.formats.feeds.snapshots import (
-    Snapshot,
-    SnapshotConverter,
-    documents,
-    refuse_too_many,
-)
-from liffey.formats.limits import MAX_NESTING
-from liffey.formats.opening.text import decode
+from liffey.formats.feeds.identity import FleetNumbers
+from liffey.formats.feeds.siri_delivery import Delivery, ServerError
+from liffey.formats.feeds.snapshots import Snapshot, SnapshotConverter, documents, epoch_seconds
+from liffey.formats.opening.files import Source
 from liffey.formats.schema import Block, Schema
 from liffey.formats.settings import TableSettings
 
 TABLE = "buses"
 
-_JOURNEY = "MonitoredVehicleJourney"
-_FIELDS = {
-    ("VehicleActivity", "RecordedAtTime"),
-    ("FramedVehicleJourneyRef", "DatedVehicleJourneyRef"),
-    ("VehicleLocation", "Longitude"),
-    ("VehicleLocation", "Latitude"),
-    ("MonitoredCall", "VehicleAtStop"),
-    *((_JOURNEY, name) for name in ("LineRef", "PublishedLineName", "DirectionRef", "OperatorRef")),
-    *((_JOURNEY, name) for name in ("VehicleJourneyRef", "CourseOfJourneyRef", "VehicleRef")),
-    *((_JOURNEY, name) for name in ("JourneyPatternRef", "LocationRecordedAtTime")),
-    *((_JOURNEY, name) for name in ("Monitored", "InCongestion", "Delay")),
-}
-"""What is read from an activity, as (parent, element)."""
-
-_ENCODING = re.compile(rb"""\s*<\?xml[^>]{1,100}?encoding\s*=\s*["']([\w.-]+)""")
+_JSON_MARK = re.compile(
+    rb'"(\w+:)?(Siri|ServiceDelivery|Vehicle(Activity|MonitoringDelivery))"\s*:\s*[\[{]', re.I
+)
+_OPERATOR = re.compile(rb'peratorRef(?:[^<>"]*>|"[\s:{\[]*(?:"value"\s*:\s*)?"?)([^<",}]+)')
+_EPSG = re.compile(r"EPSG\b.*?(\d{4,6})$", re.IGNORECASE)
+_NOT_RUNNING = ("completed", "assumedCompleted", "cancelled", "aborted", "notRun", "notExpected")
+_OFF_ROAD = ("rail", "metro", "underground", "ferry", "air")
+_NO_SYSTEM = (
+    "The feed's Coordinates name no reference system (srsName), and are read as latitude and "
+    "then longitude. If the buses are in the wrong place, set swap_lon_lat in [buses]."
+)
 _DURATION = TypeAdapter(timedelta, config=ConfigDict(defer_build=True))
 _AFTER_FRACTION = re.compile(r"(\.\d+[DHM])T?(?=\d)")
 _OF_NO_FIXED_LENGTH = re.compile(r"[^T]*[1-9]\d*[YM]")
@@ -52,36 +40,113 @@ _OF_NO_FIXED_LENGTH = re.compile(r"[^T]*[1-9]\d*[YM]")
 
 def sniff(path: Path, head: bytes) -> bool:
     text = head.replace(b"\0", b"")  # UTF-16
-    return any(s in text for s in (b"VehicleMonitoring", b"VehicleActivity", b"siri.org.uk/siri"))
+    marks = b"VehicleMonitoring", b"VehicleActivity", b"siri.org.uk/siri", b"<Siri"
+    return is_json(head) if _starts(head, b"{[") else any(mark in text for mark in marks)
+
+
+def is_json(head: bytes) -> bool:
+    """Say whether a document that starts so is SIRI as JSON."""
+    return _starts(head, b"{[") and bool(_JSON_MARK.search(head.replace(b"\0", b"")))
+
+
+def _starts(head: bytes, marks: bytes) -> bool:
+    return head[:256].lstrip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n")[:1] in (marks[:1], marks[1:])
 
 
 def read(
     paths: Sequence[Path], settings: TableSettings, schema: Schema, timezone: str
 ) -> Iterator[Block]:
-    converter, seen = SnapshotConverter(schema, timezone), b""
-    for document in documents(paths):
-        if (data := document.whole()).strip():
-            snapshot = positions(data, document.name, timezone)
-            block, seen = converter.convert(snapshot, document.name, seen)
-            yield block
+    """A server's error among good deliveries is one rejected record, and does not stop the run."""
+    converter, seen = SnapshotConverter(schema, timezone, settings), b""
+    sources, errors, good = documents(paths), [], False
+    numbers = _fleet_numbers(sources)
+    for document in sources:
+        if not (data := document.whole()).strip():
+            continue
+        try:
+            snapshot, good = positions(data, document.name, timezone, numbers), True
+        except ServerError as error:
+            errors.append(error)
+            snapshot = Snapshot([{}], None, {0: str(error).removeprefix(f"{document.name} is ")})
+        block, seen = converter.convert(snapshot, document.name, seen)
+        yield block
+    if errors and not good:
+        raise errors[0]
     converter.refuse_mostly_unusable()
 
 
-def positions(data: bytes, source: str, timezone: str) -> Snapshot:
-    """Return the vehicles of one delivery."""
-    delivery = _Delivery(source)
-    delivery.parse(data)
-    snapshot = Snapshot([], _seconds(delivery.time, timezone), notes={"format": "SIRI-VM"})
+def _fleet_numbers(sources: Sequence[Source]) -> FleetNumbers:
+    """Look through all deliveries first, if they are of several operators."""
+    numbers, operators = FleetNumbers(), set()
+    for document in sources if len(sources) > 1 else ():
+        operators |= set(_OPERATOR.findall(document.whole().replace(b"\0", b"")))
+        if len({name.strip() for name in operators} - {b""}) > 1:
+            break
+    else:
+        return numbers
+    for document in sources:
+        with suppress(UserError):  # It is said when the document's turn comes.
+            activities = Delivery(document.whole(), document.name).activities
+            numbers.learn(_record(activity, None) for activity in activities)
+    return numbers
+
+
+def positions(
+    data: bytes, source: str, timezone: str, numbers: FleetNumbers | None = None
+) -> Snapshot:
+    """Return the vehicles of one delivery. `numbers` remembers the operators of earlier ones."""
+    delivery = Delivery(data, source)
+    made, stamp = max(((_seconds(t, timezone) or 0, t) for t in delivery.times), default=(0, None))
+    snapshot = Snapshot([], made or None, notes={"format": "SIRI-VM"})
     for index, activity in enumerate(delivery.activities):
-        record = _record(activity, delivery.time)
+        record = _record(activity, stamp)
         for name, read_number in (("lon", _number), ("lat", _number), ("delay", duration)):
             text = record[name]
             record[name] = read_number(text) if text else None
             if text and record[name] is None:
                 snapshot.faults[index] = f"{name} cannot be read: {text[:40]}"
+        if record["lon"] is None and (text := activity.get("Coordinates")):
+            system = activity.get("SrsName")
+            if point := _point(text, system):
+                record["lon"], record["lat"] = point
+            else:
+                snapshot.faults[index] = f"Coordinates cannot be read: {text[:40]} in {system}"
+            if not system:
+                snapshot.notes["doubt coordinates"] = _NO_SYSTEM
+        if (mode := activity.get("VehicleMode")) in _OFF_ROAD:
+            snapshot.notes["doubt mode"] = (
+                f"Some vehicles are not on roads (VehicleMode {mode}). Unless gtfs in [buses] "
+                "shows their lines to be so, a slow one is taken for congestion."
+            )
         snapshot.records.append(record)
-    _name_by_operator(snapshot.records)
+    (numbers or FleetNumbers()).name(snapshot.records)
     return snapshot
+
+
+def _point(text: str, system: str | None) -> tuple[float, float] | None:
+    """Return lon and lat from GML's coordinates, whose axes are in their system's own order."""
+    values = [_number(part) for part in re.split(r"\s*,\s+|\s+" if " " in text else ",", text)]
+    first, second, *_ = *values, None
+    if first is None or second is None:
+        return None
+    name = (system or "WGS84").strip().upper()
+    code = int(found[1]) if (found := _EPSG.search(name)) else None
+    if name.endswith(("CRS84", "CRS:84")):
+        return first, second
+    if code == 4326 or name in ("WGS84", "WGS 84", "4326"):
+        return second, first
+    transformer = _transformer(code) if code else None
+    lat, lon = transformer.transform(first, second) if transformer else (math.inf, math.inf)
+    return (round(lon, 7), round(lat, 7)) if math.isfinite(lon + lat) else None
+
+
+@lru_cache(maxsize=16)
+def _transformer(code: int) -> Any:
+    import pyproj
+
+    with suppress(pyproj.exceptions.ProjError):
+        return pyproj.Transformer.from_crs(code, 4326)
+    return None
 
 
 def duration(text: str) -> float | None:
@@ -98,14 +163,6 @@ def duration(text: str) -> float | None:
     return -seconds if "-" in text else seconds
 
 
-def _text(data: bytes) -> str:
-    """Decode as the document declares. Servers that declare nothing send Latin-1 too."""
-    declared = _ENCODING.match(data)
-    # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
-    name = declared[1].decode() if declared and b"utf" not in declared[1].lower() else None
-    return decode(data, name).lstrip()
-
-
 def _number(text: str) -> float | None:
     try:
         value = float(text.replace(",", "."))
@@ -116,6 +173,8 @@ def _number(text: str) -> float | None:
 
 def _seconds(text: str | None, timezone: str) -> float | None:
     try:
+        if text and text.isdecimal():
+            return epoch_seconds(int(text[:20]))
         time = datetime.fromisoformat(text or "")
         return time.replace(tzinfo=time.tzinfo or ZoneInfo(timezone)).timestamp()
     except (ValueError, OverflowError):
@@ -127,7 +186,9 @@ def _record(activity: dict[str, str], delivered: str | None) -> dict[str, Any]:
         return next((activity[name] for name in names if name in activity), None)
 
     journey = first("DatedVehicleJourneyRef", "VehicleJourneyRef")
-    monitored = first("Monitored") not in ("false", "0")
+    monitored = (
+        first("Monitored") not in ("false", "0") and first("VehicleStatus") not in _NOT_RUNNING
+    )
     return {
         "time": first("LocationRecordedAtTime", "RecordedAtTime") or delivered,
         "bus": first("VehicleRef") or (journey and f"trip:{journey}"),
@@ -141,86 +202,3 @@ def _record(activity: dict[str, str], delivered: str | None) -> dict[str, Any]:
         "congestion": first("InCongestion"),
         "at_stop": first("VehicleAtStop"),
     }
-
-
-def _name_by_operator(records: list[dict[str, Any]]) -> None:
-    """Tell apart the vehicles of operators who use the same fleet number."""
-    named = [record for record in records if record["bus"] and record["operator"]]
-    operators = defaultdict(set)
-    for record in named:
-        operators[record["bus"]].add(record["operator"])
-    for record in named:
-        if len(operators[record["bus"]]) > 1:
-            record["bus"] = f"{record['operator']}:{record['bus']}"
-
-
-class _Delivery:
-    """Collects the wanted texts as expat meets them, without building a tree."""
-
-    def __init__(self, source: str) -> None:
-        self.activities: list[dict[str, str]] = []
-        self.time: str | None = None
-        self._source = source
-        self._path = [""]
-        self._text: list[str] = []
-        self._activity: dict[str, str] | None = None
-        self._recognised = False
-        self._errors: list[str] = []
-
-    def parse(self, data: bytes) -> None:
-        parser = expat.ParserCreate()
-        parser.buffer_text = True
-        parser.StartDoctypeDeclHandler = self._refuse_doctype
-        parser.StartElementHandler = self._start
-        parser.EndElementHandler = self._end
-        parser.CharacterDataHandler = self._text.append
-        try:
-            parser.Parse(_text(data), True)
-        except (expat.ExpatError, ValueError, LookupError) as error:
-            raise UserError(
-                f"{self._source} is not well-formed XML ({error}). It may be cut short; "
-                "fetch it again."
-            ) from None
-        if self._errors and not self.activities:
-            raise UserError(f"{self._source} is an error from the server: {self._errors[0]}")
-        if not self._recognised:
-            raise UserError(
-                f"{self._source} has no VehicleMonitoringDelivery. Of SIRI's services, "
-                "only Vehicle Monitoring (SIRI-VM) gives positions."
-            )
-
-    def _refuse_doctype(self, *_: object) -> None:
-        """Entities can only be declared there, so none is ever expanded."""
-        raise UserError(
-            f"{self._source} has a DOCTYPE, which SIRI never needs, and entities are not "
-            "expanded. Remove it, or check that this is not a web page."
-        )
-
-    def _start(self, name: str, attributes: object) -> None:
-        name = name.rpartition(":")[2]
-        self._path.append(name)
-        self._text.clear()
-        if len(self._path) > MAX_NESTING + 1:
-            raise UserError(
-                f"{self._source} is nested over {MAX_NESTING} deep, which no SIRI delivery is. "
-                "Check the file."
-            )
-        if name == "VehicleActivity":
-            self._activity, self._recognised = {}, True
-            self.activities.append(self._activity)
-            refuse_too_many(len(self.activities), self._source)
-        elif name == "VehicleMonitoringDelivery":
-            self._recognised = True
-
-    def _end(self, _: str) -> None:
-        name = self._path.pop()
-        if name == "VehicleActivity":
-            self._activity = None
-        elif self._activity is not None:
-            if (self._path[-1], name) in _FIELDS and (text := "".join(self._text).strip()):
-                self._activity.setdefault(name, text)
-        elif name == "ResponseTimestamp":
-            self.time = self.time or "".join(self._text).strip()
-        elif name in ("ErrorText", "faultstring") or "ErrorCondition" in (name, self._path[-1]):
-            text = " ".join("".join(self._text).split())[:200]
-            self._errors = self._errors or [text or name]

@@ -23,6 +23,9 @@ _SOME_SIZE = 50
 _AHEAD = 300_000_000
 """How far a vehicle's clock may run ahead of its snapshot, in microseconds."""
 
+_BEHIND = 86_400_000_000
+_OF_OTHER_FEEDS = 4096
+
 _DEGREES_A_SECOND = 0.001
 """Faster than any bus: about 110 m/s."""
 
@@ -43,9 +46,9 @@ class Snapshot:
 class SnapshotConverter:
     """Turns successive snapshots into blocks of new positions, each block in time order."""
 
-    def __init__(self, schema: Schema, timezone: str) -> None:
-        self._schema = schema
-        self._converter = Converter(schema, TableSettings(decimal="."), timezone)
+    def __init__(self, schema: Schema, timezone: str, given: TableSettings | None = None) -> None:
+        self._schema, swap = schema, bool(given and given.swap_lon_lat)
+        self._converter = Converter(schema, TableSettings(decimal=".", swap_lon_lat=swap), timezone)
         self._usable = self._unusable = 0
         self._example = ""
 
@@ -72,7 +75,10 @@ class SnapshotConverter:
             return block, seen
         given = [name for name, column in block.rows.to_dict().items() if column.count()]
         rows = block.rows.select(given or pl.all()).sort("time", LINE)
-        return drop_repeats(replace(block, rows=rows), ("bus", "time"), seen)
+        block, latest = drop_repeats(replace(block, rows=rows), ("bus", "time"), seen)
+        # After the repeats, so that a parked bus is rejected once and not in every snapshot.
+        block = _reject(block, _long_past(rows, snapshot.time))
+        return block, _remembered(latest, seen)
 
     def refuse_mostly_unusable(self) -> None:
         """Judge all of the snapshots together, since one at night may list few working buses."""
@@ -123,6 +129,20 @@ def _ahead(rows: pl.DataFrame, made: float | None) -> dict[int, str]:
     now = pl.max_horizontal(pl.col("time").quantile(0.5, "lower"), pl.lit(made * 1e6))
     lines = rows.filter(pl.col("time") > now + _AHEAD)[LINE]
     return dict.fromkeys(lines, "time is later than the snapshot that lists it")
+
+
+def _long_past(rows: pl.DataFrame, made: float | None) -> dict[int, str]:
+    """Find the last positions of vehicles that have long been off. They may be most of a fleet."""
+    past = rows.filter(pl.col("time") < (made or 0) * 1e6 - _BEHIND)[LINE]
+    # When all are behind, it may be the snapshot's own clock that is wrong.
+    lines = past if len(past) < len(rows) else ()
+    return dict.fromkeys(lines, "stray time: over a day before the snapshot that lists it")
+
+
+def _remembered(latest: bytes, earlier: bytes) -> bytes:
+    """Keep earlier positions too, since the snapshots of several feeds may come in turn."""
+    new, old = np.frombuffer(latest, np.uint64), np.frombuffer(earlier, np.uint64)
+    return latest + old[~np.isin(old, new)][:_OF_OTHER_FEEDS].tobytes()
 
 
 def _shared_ids(rows: pl.DataFrame) -> dict[int, str]:

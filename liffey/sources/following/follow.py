@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from liffey.errors import UserError
-from liffey.formats.feeds import gtfs_message, gtfs_rt
+from liffey.formats.feeds import gtfs_message
 from liffey.formats.opening.detection import table_format
 from liffey.formats.opening.files import single
 from liffey.formats.schema import Block, Schema
@@ -73,7 +73,6 @@ class _Follower:
         self._reading = settings, schema, timezone
         self._documents = Documents(settings, schema, timezone, seen)
         self._updates: list[tuple[float, str, Path]] = []
-        self._loaded: object = None
         self._looked: dict[str, tuple[tuple[int, int], bool]] = {}
         self._unended: set[str] = set()
         self._passed: set[str] = set()
@@ -202,11 +201,13 @@ class _Follower:
         return time.monotonic() - since > 2 * STILL_SECONDS
 
     def _snapshot(self, file: File, made: float) -> Block:
-        if self._updates and (near := gtfs_rt.nearest(self._updates, made)) != self._loaded:
-            self._loaded = near
+        def load(path: Path) -> gtfs_message.Message:
+            return gtfs_message.parse(read_document(path), path.name)
+
+        if self._updates:
             positions = self._documents.positions
             with suppress(UserError):  # It is being replaced, and will be looked at again.
-                positions.update(gtfs_message.parse(read_document(near[2]), near[1]))
+                positions.catch_up(self._updates, made, load)
         snapshot = self._documents.snapshot(read_document(file.path), file.name)
         block = self._documents.block(snapshot, file.name)
         self._whole[file.name], self._proven = (file.stamp, _FINISHED), True

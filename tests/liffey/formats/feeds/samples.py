@@ -29,14 +29,14 @@ def update(*stops, trip=None, **fields):
     return {"trip_update": {"trip": trip or {"trip_id": "t1"}, "stop_time_update": stops, **fields}}
 
 
-def as_json(*entities, time=NOW):
-    header = {"gtfs_realtime_version": "2.0", "timestamp": time}
+def as_json(*entities, time=NOW, **header):
+    header |= {"gtfs_realtime_version": "2.0", "timestamp": time}
     numbered = [{"id": str(i), **entity} for i, entity in enumerate(entities)]
     return json.dumps({"header": header, "entity": numbered}).encode()
 
 
-def as_protobuf(*entities, time=NOW):
-    feed = ParseDict(json.loads(as_json(*entities, time=time)), FeedMessage())
+def as_protobuf(*entities, time=NOW, **header):
+    feed = ParseDict(json.loads(as_json(*entities, time=time, **header)), FeedMessage())
     return feed.SerializePartialToString()
 
 
@@ -70,11 +70,19 @@ def static_feed(path, **files):
     return path
 
 
-def read(folder, *documents, timezone="UTC", **settings):
-    """Return the rows of these documents, and the reasons for those that were rejected."""
+def blocks_of(folder, *documents, timezone="UTC", **settings):
     paths = tuple(folder / f"feed{i}" for i in range(len(documents)))
     for path, data in zip(paths, documents, strict=True):
         path.write_bytes(data)
-    blocks = list(read_blocks(TableSettings(path=paths, **settings), BUSES, timezone))
+    return list(read_blocks(TableSettings(path=paths, **settings), BUSES, timezone))
+
+
+def notes(folder, *documents):
+    return blocks_of(folder, *documents)[-1].notes
+
+
+def read(folder, *documents, **settings):
+    """Return the rows of these documents, and the reasons for those that were rejected."""
+    blocks = blocks_of(folder, *documents, **settings)
     rows = pl.concat([b.rows for b in blocks], how="diagonal").to_dicts() if blocks else []
     return rows, [reason for block in blocks for reason in block.rejected["reason"]]

@@ -7,7 +7,15 @@ import pytest
 from flows.dublin.city.tables import BUSES, READINGS
 from liffey.errors import UserError
 from liffey.formats.tables import TableSettings, read_blocks
-from tests.liffey.formats.feeds.samples import NOW, as_json, as_protobuf, read, update, vehicle
+from tests.liffey.formats.feeds.samples import (
+    NOW,
+    as_json,
+    as_protobuf,
+    notes,
+    read,
+    update,
+    vehicle,
+)
 
 
 def recased(first):
@@ -164,3 +172,40 @@ def test_the_irish_and_sydney_feeds(shared):
     assert len(sydney.rows) + len(sydney.rejected) == 4980
     assert sydney.rows.select("time", "lon", "lat").is_unique().all()
     assert "delay" not in first("nta-pb").rows
+
+
+def test_json_may_have_numbers_for_ids_at_any_depth(tmp_path):
+    stop = {"stop_id": 12, "arrival": {"delay": 400}}
+    entities = vehicle(trip={"trip_id": 7}, stop_id=12), update(stop, trip={"trip_id": 7})
+    assert read(tmp_path, as_json(*entities))[0][0]["delay"] == 400
+
+
+def test_a_trip_update_that_cannot_be_read_is_a_doubt(tmp_path):
+    found = notes(tmp_path, as_json(vehicle(), update((1, "soon"))))
+    assert "soon" in found["doubt trip updates"]
+
+
+def test_labels_that_are_destinations_do_not_name_vehicles(tmp_path):
+    def bus(trip, label, time):
+        return vehicle(
+            time=time, lat=53 + trip, vehicle={"label": label}, trip={"trip_id": str(trip)}
+        )
+
+    first = as_protobuf(bus(0, "Zoo", NOW), bus(1, "Quay", NOW))
+    second = as_protobuf(bus(0, "Zoo", NOW + 30), bus(2, "Zoo", NOW + 30), time=NOW + 30)
+    rows, rejected = read(tmp_path, first, second)
+    assert ([row["bus"] for row in rows], rejected) == (
+        ["trip:0", "trip:1", "trip:0", "trip:2"],
+        [],
+    )
+
+
+def test_feeds_that_come_in_turn_repeat_no_position(tmp_path):
+    turns = [as_protobuf(vehicle("ab"[n % 2]), time=NOW + n) for n in range(4)]
+    assert [row["bus"] for row in read(tmp_path, *turns)[0]] == ["a", "b"]
+
+
+def test_two_feeds_that_use_one_id_are_a_doubt(tmp_path):
+    turns = [as_protobuf(vehicle(time=NOW + n, lat=53 + n % 2), time=NOW + n) for n in range(6)]
+    assert "vehicle 7" in notes(tmp_path, *turns)["doubt shared id"]
+    assert "doubt shared id" not in notes(tmp_path, *turns[:3])

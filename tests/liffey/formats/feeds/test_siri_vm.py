@@ -1,12 +1,14 @@
+import json
 import re
 
 import pytest
 
 from flows.dublin.city.tables import BUSES
 from liffey.errors import UserError
-from liffey.formats.feeds.siri_vm import duration
+from liffey.formats.feeds.identity import FleetNumbers
+from liffey.formats.feeds.siri_vm import duration, positions
 from liffey.formats.tables import TableSettings, read_blocks
-from tests.liffey.formats.feeds.samples import NOW, activity, as_siri, read
+from tests.liffey.formats.feeds.samples import NOW, activity, as_siri, notes, read
 
 FULL = as_siri(
     activity(
@@ -104,5 +106,85 @@ def test_a_useless_file_is_refused_with_its_cause(tmp_path, data, message):
 def test_the_norwegian_feed(shared):
     path = shared / "data/siri-vm/VehicleMonitoringAnswer.xml"
     [block] = read_blocks(TableSettings(path=path), BUSES)
-    assert (len(block.rows), len(block.rejected)) == (196, 4)
+    assert (len(block.rows), len(block.rejected)) == (177, 23)
     assert -274.0 in block.rows["delay"]
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text,
+        lambda text: re.sub(r'"(\w)(\w+)":', lambda m: f'"{m[1].lower()}{m[2]}":', text),
+        lambda text: text.replace('"046"', '{"value": "046"}').replace('"DB"', '[{"value": "DB"}]'),
+        lambda text: text.replace('"2023-11-14T22:13:20Z"', f"{NOW}000").replace('"-PT65S"', "-65"),
+    ],
+    ids=["plain", "lower case", "wrapped values", "numbers"],
+)
+def test_json_gives_the_same_row_as_xml(tmp_path, change):
+    journey = {"LineRef": "046", "OperatorRef": "DB", "Delay": "-PT65S", "InCongestion": True}
+    journey |= {"VehicleRef": 7, "VehicleLocation": {"Longitude": -6.25, "Latitude": 53.5}}
+    one = {"RecordedAtTime": "2023-11-14T22:13:20Z", "MonitoredVehicleJourney": journey}
+    delivery = {"VehicleMonitoringDelivery": [{"VehicleActivity": [one]}]}
+    data = change(json.dumps({"Siri": {"ServiceDelivery": delivery}})).encode()
+    extra = "<LineRef>046</LineRef><OperatorRef>DB</OperatorRef><Delay>-PT65S</Delay>"
+    xml = as_siri(activity(extra=f"{extra}<InCongestion>true</InCongestion>"))
+    assert read(tmp_path, data, format="siri-vm") == read(tmp_path, xml)
+
+
+def located(text, system):
+    place = f"<VehicleLocation{system and f' srsName={system!r}'}><Coordinates>{text}</Coordinates>"
+    return as_siri(re.sub("<VehicleLocation>.*</Latitude>", place, activity()))
+
+
+@pytest.mark.parametrize(
+    ("text", "system"),
+    [
+        ("53.5 -8", "EPSG:4326"),
+        ("53.5,-8", "urn:ogc:def:crs:EPSG::4326"),
+        ("-8 53.5 12", "urn:ogc:def:crs:OGC:1.3:CRS84"),
+        ("600000 750000", "http://www.opengis.net/def/crs/EPSG/0/2157"),
+        ("53.5 -8", ""),
+    ],
+)
+def test_coordinates_are_in_the_order_of_their_system(tmp_path, text, system):
+    [row], _ = read(tmp_path, located(text, system))
+    assert (row["lon"], row["lat"]) == pytest.approx((-8, 53.5), abs=1e-5)
+    assert ("doubt coordinates" in notes(tmp_path, located(text, system))) == (not system)
+
+
+def test_coordinates_of_an_unknown_system_are_rejected(tmp_path):
+    assert "in local" in read(tmp_path, located("1 2", "local"))[1][0]
+
+
+def test_heartbeats_and_errors_among_deliveries_do_not_stop_the_run(tmp_path):
+    def error(kind):
+        return as_siri(
+            f"<ErrorCondition><{kind}><ErrorText>Oh</ErrorText></{kind}></ErrorCondition>"
+        )
+
+    beat = b"<Siri><HeartbeatNotification><Status>true</Status></HeartbeatNotification></Siri>"
+    documents = beat, error("NoInfoForTopicError"), error("OtherError"), as_siri(activity())
+    rows, rejected = read(tmp_path, *documents)
+    assert (len(rows), rejected) == (1, ["an error from the server: Oh"])
+
+
+def test_a_journey_that_is_over_has_no_delay(tmp_path):
+    over = activity(extra="<VehicleStatus>completed</VehicleStatus><Delay>PT9M</Delay>")
+    assert "delay" not in read(tmp_path, as_siri(over))[0][0]
+
+
+def test_a_shared_fleet_number_has_one_name_from_the_first_delivery_on(tmp_path):
+    def of(operator, bus="7", lat=53):
+        return activity(bus, lat=lat, extra=f"<OperatorRef>{operator}</OperatorRef>")
+
+    documents = as_siri(of("N"), of("N", "8")), as_siri(of("S", lat=54))
+    assert [row["bus"] for row in read(tmp_path, *documents)[0]] == ["N:7", "8", "S:7"]
+    numbers = FleetNumbers()  # A live run cannot look ahead.
+    live = [positions(data, "", "UTC", numbers).records[0]["bus"] for data in documents * 2]
+    assert live == ["7", "S:7"] * 2
+
+
+def test_vehicles_long_switched_off_are_rejected_once_though_they_are_most(tmp_path):
+    parked = [activity(f"p{n}", "2023-11-05T10:00:00Z") for n in range(60)]
+    rows, rejected = read(tmp_path, *[as_siri(*parked, activity())] * 2)
+    assert ([row["bus"] for row in rows], len(rejected)) == (["7"], 60)
