@@ -1,6 +1,7 @@
 """A static GTFS feed, zipped or as a folder. Its stops serve as `places`."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
@@ -77,11 +78,11 @@ def read_large(
     Its texts repeat, so each distinct one is tidied only once.
     """
     source = _source(feed, name)
-    pools = {each: pl.Categories.random() for each in (*needed, *optional)}
-    kinds: dict[str, Any] = {each: pl.Categorical(pool) for each, pool in pools.items()}
+    names = (*needed, *optional)
+    kinds: dict[str, Any] = {each: pl.Categorical(pl.Categories.random()) for each in names}
     kinds |= dict.fromkeys(numbers, pl.Float64)
     parts, parser, header = [], None, list[str]()
-    for chunk in chunks(source, None, whole_records):
+    for chunk in _ahead(chunks(source, None, whole_records)):
         rows = _regular(chunk, header, kinds) if set(header) >= {*needed, *numbers} else None
         if rows is None:
             schema = _schema((*needed, *numbers), optional)
@@ -95,18 +96,30 @@ def read_large(
         raise _lacking(feed, name)
     rows, coded = pl.concat(parts), {}
     parts.clear()
-    for each, pool in pools.items():
-        texts = pool.to_series().alias(each).extend_constant(None, 1).to_frame()
+    for each in names:
+        column = rows.drop_in_place(each)  # Its categories live only as long as it does.
+        codes = column.to_physical()
+        every = pl.int_range(codes.to_frame().select(pl.all().max() + 1).item() or 0, eager=True)
+        values = every.cast(pl.UInt32).cat.to(column.dtype).cast(pl.String)
+        texts = values.alias(each).extend_constant(None, 1).to_frame()
         texts = texts.with_row_index(LINE).cast({LINE: pl.Int64}).with_columns(row=pl.lit("row"))
         tidy = Converter(_schema(("row",), (each,)), _CSV).frame(texts, name).rows[each]
-        codes = rows.drop_in_place(each).to_physical().fill_null(len(texts) - 1)
-        coded[each] = Coded(codes.to_numpy(), tidy)
+        coded[each] = Coded(codes.fill_null(len(values)).to_numpy(), tidy)
     return coded, rows
+
+
+def _ahead(pieces: Iterator[Chunk]) -> Iterator[Chunk]:
+    """Unpack the next chunk while this one is parsed."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, pieces, None)
+        while chunk := coming.result():
+            coming = pool.submit(next, pieces, None)
+            yield chunk
 
 
 def _regular(chunk: Chunk, header: list[str], kinds: dict[str, Any]) -> pl.DataFrame | None:
     """Parse a chunk in one call, if each of its lines is one row."""
-    schema = {each: kinds.get(each, pl.String) for each in header}
+    schema = {each: pl.Float64 if kinds.get(each) is pl.Float64 else pl.String for each in header}
     wanted = [place for place, each in enumerate(header) if each in kinds]
     if len(schema) < len(header) or b', "' in chunk.data[:4096]:
         return None
