@@ -13,7 +13,8 @@ _TIMES = _words(
     "timestamp datetime recorded_at_time recorded_at event_time gps_time vehicle_timestamp ts "
     "time_of_day end_time interval_end period_end measured_at observed_at epoch unix_time "
     "event_timestamp position_timestamp location_timestamp seconds_after_midnight "
-    "seconds_past_midnight seconds_since_midnight act_time hhmm"
+    "seconds_past_midnight seconds_since_midnight act_time hhmm "
+    "secs_after_midnight secs_past_midnight sec_past_midnight seconds_of_day seconds secs"
 )
 _STARTS = _words("start_time interval_start period_start begin_time start_datetime start begin")
 _TIME = Column("time", "time", needed=True, synonyms=(*_TIMES, "date"))

@@ -9,9 +9,8 @@ import polars as pl
 
 from flows.dublin.city.tables import BUSES, PLACES, READINGS, SENSORS
 from liffey.errors import UserError
-from liffey.formats.fields.positions import WKT
 from liffey.formats.layouts.headers import MissingColumns
-from liffey.formats.layouts.layout import NoHeader
+from liffey.formats.layouts.layout import WKT_START, NoHeader
 from liffey.formats.layouts.raw import Raw
 from liffey.formats.layouts.spellings import SITE, key
 from liffey.formats.schema import Schema
@@ -77,7 +76,10 @@ def _recognise(settings: TableSettings) -> Piece | None:
         try:
             if (raw := preview(settings, schema)) is None:
                 return None
-            if "wkt" in raw.frame and not raw.frame["wkt"].cast(pl.String).str.contains(WKT).any():
+            if (
+                "wkt" in raw.frame
+                and not raw.frame["wkt"].cast(pl.String).str.contains(WKT_START).any()
+            ):
                 raise MissingColumns(
                     f"{Path(str(settings.path)).name}: no column for lon, lat. "
                     f"{raw.fields['wkt'].header} is not WKT.",

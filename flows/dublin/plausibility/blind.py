@@ -8,9 +8,6 @@ from flows.dublin.city.city import City
 from flows.dublin.plausibility.evidence import Evidence
 from flows.dublin.plausibility.identity import reports_once
 
-LONGEST_LEG = 300
-"""Seconds. Reports that are further apart do not show how a bus moved."""
-
 
 def blind_spots(streams: Mapping[str, Evidence], city: City) -> dict[str, str]:
     """Return, for each thing that cannot be shown, the words that follow "because"."""
@@ -27,10 +24,14 @@ def blind_spots(streams: Mapping[str, Evidence], city: City) -> dict[str, str]:
     return {thing: ", and ".join(why) for thing, why in reasons.items() if all(why)}
 
 
-def sparse_gap(buses: Evidence) -> float | None:
+def sparse_gap(buses: Evidence, city: City) -> float | None:
     """Return the usual seconds between a bus's reports, if that is too long to show movement."""
     gaps = buses.gaps()
-    return float(np.median(gaps)) if len(gaps) and np.median(gaps) > LONGEST_LEG else None
+    return (
+        float(np.median(gaps))
+        if len(gaps) and np.median(gaps) > city.settings.field.longest_leg
+        else None
+    )
 
 
 def _buses_see_no_jam(seen: Evidence | None, city: City, paper: bool) -> str:
@@ -44,7 +45,7 @@ def _buses_see_no_jam(seen: Evidence | None, city: City, paper: bool) -> str:
         return "" if "congestion" in seen.ranges else "the bus reports have no congestion flag"
     if reports_once(seen):
         return "each bus reports only once"
-    if gap := sparse_gap(seen):
+    if gap := sparse_gap(seen, city):
         return f"a bus's reports are {gap:,.0f} s apart, too far to show how it moves"
     return ""
 

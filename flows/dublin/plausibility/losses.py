@@ -18,6 +18,7 @@ _NEEDED = {
         "speed": r"^(?!.*(limit|max|min|free)).*(speed|spd|veloc|vitesse|geschw|mph|km.?h)",
     },
 }
+_SURELY_OCCUPANCY = re.compile(r"(?i)(?!.*(max|min|stat|qual|valid|flag|dev|err)).*occupanc")
 _USES = {
     "delay": "punctuality needs",
     "trip": "the timetable needs",
@@ -43,6 +44,7 @@ def of_stream(seen: Evidence, section: TableSettings) -> Iterator[Finding]:
                 f"The {name} have no {column}, which {_USES[column]}, but the column {header} is "
                 f'ignored. If it is the {column}, {advice(name, remedy)}. If not, rename it to "".',
                 (remedy,),
+                settled=bool(_SURELY_OCCUPANCY.match(header)) and column == "occupancy",
             )
     if tally.bad >= 5 and tally.bad > tally.good / 10 and not section.missing:
         ((count, source, line, reason),) = tally.commonest(1)

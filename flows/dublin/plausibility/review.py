@@ -7,7 +7,7 @@ from typing import Any
 
 from flows.dublin.city.city import City
 from flows.dublin.plausibility import identity, losses, times, units
-from flows.dublin.plausibility.blind import LONGEST_LEG, blind_spots, sparse_gap
+from flows.dublin.plausibility.blind import blind_spots, sparse_gap
 from flows.dublin.plausibility.evidence import Evidence
 from flows.dublin.plausibility.finding import Finding
 from flows.dublin.plausibility.overlap import Overlap
@@ -63,12 +63,12 @@ class Plausibility:
         if buses and buses.tally.good:
             yield from identity.of_buses(buses)
             yield from units.of_buses(buses, self.city)
-            if self.settings.rules != "paper" and (gap := sparse_gap(buses)):
+            if self.settings.rules != "paper" and (gap := sparse_gap(buses, self.city)):
                 yield Finding(
                     "sparse_reports",
                     "buses",
                     f"A bus's reports are usually {gap:,.0f} s apart. That is too sparse to show "
-                    f"congestion, which needs one at least every {LONGEST_LEG} s.",
+                    f"congestion, which needs one every {self.settings.field.longest_leg:g} s.",
                 )
         yield from units.of_sensors(self.city)
         for name, seen in self.streams.items():

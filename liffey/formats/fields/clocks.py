@@ -13,7 +13,7 @@ from liffey.formats.layouts.raw import Raw
 from liffey.formats.schema import LINE
 from liffey.formats.settings import TableSettings
 
-_MIDNIGHT = r"[T ]0?0:00(?::00(?:\.0+)?)?(?: ?[aA][mM])?$"
+_MIDNIGHT = r"[T :]0?0:00(?::00(?:\.0+)?)?(?: ?[aA][mM])?$"
 _CLOCK = r"^\s*\d\d?:\d\d"
 _BARE = r"^\d{1,6}$"
 _SECONDS = {"s": 1.0, "ms": 0.001, "min": 60.0, "h": 3600.0}
@@ -35,12 +35,17 @@ class Clocks:
         if "date" not in frame or "time" not in frame or frame["time"].dtype == pl.Datetime:
             return raw
         text = _text(frame["time"])
+        day = pl.col("date").cast(pl.String).str.strip_chars().str.replace(_MIDNIGHT, "")
         if not self._spelling and 2 * text.str.contains(_BARE).sum() > text.count():
-            self._spelling = self._find_spelling(text, f"{source}, line {frame[LINE][0]}")
+            if frame.select(day.str.contains(r"\d:\d\d").any()).item():
+                # The date has its own time of day, so the numbers are something else.
+                return replace(raw, frame=frame.with_columns(time="date"))
+            where = f"{source}, line {frame[LINE][0]}"
+            in_seconds = "sec" in raw.fields["time"].header.lower()
+            self._spelling = "s" if in_seconds else self._find_spelling(text, where)
         clock = self._clock(pl.lit(text))
         if not pl.select(clock.is_not_null().any()).item():
             return raw
-        day = pl.col("date").cast(pl.String).str.strip_chars().str.replace(_MIDNIGHT, "")
         serial = day.str.strip_suffix(".0").cast(pl.Int32, strict=False)
         day = (
             pl.when(serial.is_between(*EXCEL_DAYS))

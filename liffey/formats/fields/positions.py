@@ -6,13 +6,13 @@ import polars as pl
 
 from liffey.formats.crs import in_degrees, to_degrees
 from liffey.formats.fields.values import Parsed, blank
+from liffey.formats.layouts.layout import WKT_START
 from liffey.formats.layouts.raw import Raw, rejections
 from liffey.formats.schema import LINE, Column
 
 _NUMBER = r"([-+]?[\d.]+(?:e[-+]?\d+)?)"
 _START = r"(?i)^\s*(?:srid=\d+;)?\s*"
 _POINT = rf"{_START}point\s*z?m?\s*\(\s*{_NUMBER}\s+{_NUMBER}(?:\s[^()]*)?\)\s*$"
-WKT = rf"{_START}(?:multi)?(?:point|linestring|polygon)"
 
 
 def from_wkt(raw: Raw, static: bool, swapped: bool, crs: str | None) -> Raw:
@@ -22,7 +22,7 @@ def from_wkt(raw: Raw, static: bool, swapped: bool, crs: str | None) -> Raw:
     text = raw.frame["wkt"].cast(pl.String)
     x, y = text.str.extract_groups(_POINT).struct.unnest().cast(pl.Float64, strict=False)
     frame = raw.frame.drop("wkt")
-    if static and len(rows := (x.is_null() & text.str.contains(WKT)).arg_true()):
+    if static and len(rows := (x.is_null() & text.str.contains(WKT_START)).arg_true()):
         import shapely
 
         given = text.gather(rows).str.replace(_START, "").to_numpy()

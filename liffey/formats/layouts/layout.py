@@ -14,6 +14,7 @@ TOP_ROWS = 60
 Rows = Sequence[tuple[int, Sequence[str]]]
 """Rows that are not empty, each with the line on which it ends."""
 
+WKT_START = r"(?i)^\s*(?:srid=\d+;)?\s*(?:multi)?(?:point|linestring|polygon)[ zm]*(?:\(|empty)"
 _VALUE = re.compile(r"\s*[-+]?\d[\d.,:/ TZ+-]*$")
 
 
@@ -51,13 +52,22 @@ def has_header(rows: Rows, headers: Headers, source: str) -> bool:
 
 
 def _header(rows: Rows, headers: Headers, source: str) -> tuple[int, Sequence[str]] | None:
-    for line, row in rows:
+    for (line, row), (_, below) in zip(rows, [*rows[1:], (0, ())], strict=False):
         if len(row) > 1 and not _is_data(row):
             if len(row) > MAX_COLUMNS:
                 raise UserError(f"{source}, line {line}: over the limit of {MAX_COLUMNS} columns.")
             try:
                 if not headers.lacking(headers.match(row, source)):
                     return line, row
+                # Positions as WKT show what they are, whatever their header.
+                pairs = zip(row, below, strict=False)
+                named = ["wkt" if re.match(WKT_START, cell) else header for header, cell in pairs]
+                if (
+                    len(named) == len(row)
+                    and "wkt" in named
+                    and not headers.lacking(headers.match(named, source))
+                ):
+                    return line, named
             except UserError:
                 # Group names above the real header may repeat. If none follows, it is said later.
                 continue

@@ -94,6 +94,18 @@ SAME_READINGS = {
         "time,sensor,flow,occ\nUTC,,[veh/h],%",
         lambda t, s, n, o: f"{t},{s},{12 * n},{o}",
     ),
+    "an odd name for occupancy": (
+        "time,sensor,count,loopOccupancyNow",
+        lambda t, s, n, o: f"{t},{s},{n},{o / 100}",
+    ),
+    "a SAS date and seconds": (
+        "opd_date,seconds,sensor,count,occ",
+        lambda t, s, n, o: f"{stamp(t, '%d%b%Y')}:00:00:00,{t % 86400},{s},{n},{o}",
+    ),
+    "seconds that are no time": (
+        "date,seconds,sensor,count,occ",
+        lambda t, s, n, o: f"{stamp(t, '%F %T')},300,{s},{n},{o}",
+    ),
     "occupancy in percent": ("time,sensor,count,Occ_Pct", lambda t, s, n, o: f"{t},{s},{n},{o}"),
     "times that start": (
         "start_time,sensor,count,occ",
@@ -134,7 +146,7 @@ SAME_BUSES = {
         lambda t, n, at, d: f"{t},{stamp(t, '%F,%FT%TZ')},V{n},{at},{d}",
     ),
     "WKT": (
-        "time,bus,geometry,delay",
+        "time,bus,Location 1,delay",
         lambda t, n, at, d: f"{t},V{n},POINT ({at.replace(',', ' ')}),{d}",
     ),
 }
