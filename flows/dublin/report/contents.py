@@ -6,7 +6,6 @@ from typing import Any, cast
 import numpy as np
 import polars as pl
 
-from flows.dublin.report.answers import punctuality
 from flows.dublin.report.answers.answers import Answers
 from flows.dublin.report.answers.bottlenecks import LEAST_MINUTES
 from flows.dublin.report.answers.discarded import discarded
@@ -14,6 +13,7 @@ from flows.dublin.report.answers.dropped import Dropped
 from flows.dublin.report.answers.episodes import GAP, WHOLE
 from flows.dublin.report.answers.equipment import judges
 from flows.dublin.report.answers.landmarks import compass
+from flows.dublin.report.answers.punctuality import Lines
 from flows.dublin.report.answers.sentences import fault_words
 from flows.dublin.report.stored.findings import MOST_ROWS, Findings
 from flows.dublin.report.stored.folder import COUNTS, Run
@@ -60,7 +60,9 @@ class Shown:
             self.first = min(self.first, cast(int, intervals["start"].min()))
 
 
-def contents(run: Run, shown: Shown, answers: Answers, dropped: Dropped) -> dict[str, Any]:
+def contents(
+    run: Run, shown: Shown, answers: Answers, lines: Lines, dropped: Dropped
+) -> dict[str, Any]:
     city, summary, until = run.city, run.results.summary, answers.findings.until
     # Rules may date an interval back to before the first row.
     intervals = shown.intervals()
@@ -98,9 +100,9 @@ def contents(run: Run, shown: Shown, answers: Answers, dropped: Dropped) -> dict
         "episodes": _episodes(answers),
         "equipment": _equipment(answers),
         "discarded": discarded(findings),
-        "lines": punctuality.by_time(findings),
+        "lines": lines.shares(),
         "visits": answers.measured.visits.shares(),
-        "headways": punctuality.headways(findings),
+        "headways": lines.headways(),
         "profiles": _profiles(answers),
         "dropped": dropped.files(),
     }

@@ -8,8 +8,10 @@ import polars as pl
 
 from flows.dublin.report.answers.answers import Gathered, Measured
 from flows.dublin.report.answers.dropped import COLUMNS, Dropped
+from flows.dublin.report.answers.punctuality import Lines
 from flows.dublin.report.contents import Shown, contents, page
 from flows.dublin.report.stored.details import HEARD
+from flows.dublin.report.stored.findings import Findings
 from flows.dublin.report.stored.folder import COUNTS, Run, open_run
 from flows.dublin.report.stored.names import HEARTBEAT, LIVE
 from flows.dublin.report.writing import gather
@@ -140,7 +142,10 @@ class _Running:
     def contents(self, results: Results) -> dict[str, Any]:
         run = open_run(results)
         gathered = Gathered(run, self.until)
-        gathered.add(self.shown.intervals())
+        intervals = self.shown.intervals()
+        lines = Lines(Findings(run.city, intervals, NEVER, self.until))
+        for each in (gathered, lines):
+            each.add(intervals)
         for piece, until in self._earlier:
             gathered.add_baseline([piece], until)
         if self.due:
@@ -150,7 +155,7 @@ class _Running:
             self._next_measure = before + _RESTS * (time.monotonic() - before)
         else:
             answers = gathered.answers(self._measured)
-        return contents(run, self.shown, answers, self.dropped)
+        return contents(run, self.shown, answers, lines, self.dropped)
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:

@@ -5,12 +5,16 @@ from typing import Any
 from flows.dublin.report.answers import tables
 from flows.dublin.report.answers.answers import Answers, Gathered
 from flows.dublin.report.answers.dropped import Dropped
+from flows.dublin.report.answers.punctuality import Lines
 from flows.dublin.report.contents import Shown, contents, page
+from flows.dublin.report.stored.details import ON_LINE
+from flows.dublin.report.stored.findings import Findings
 from flows.dublin.report.stored.folder import Run
 from flows.dublin.report.stored.names import PAGE
 from liffey.report.document import json_text
 from liffey.storage.names import REJECTED
 from liffey.storage.partial import write_whole
+from operators.columns.rows import NEVER
 
 MOST_INTERVALS = 400_000
 """The page holds so many of the findings, and so many again of all the other fluents."""
@@ -25,12 +29,11 @@ def write(run: Run) -> list[str]:
     return list(files)
 
 
-def answers_of(run: Run, shown: Shown | None = None) -> Answers:
+def answers_of(run: Run, *others: Shown | Lines) -> Answers:
     gathered = Gathered(run, run.span[1])
     for intervals in run.intervals():
-        gathered.add(intervals)
-        if shown:
-            shown.add(intervals)
+        for each in (gathered, *others):
+            each.add(intervals)
     for earlier in run.baseline:
         gathered.add_baseline(earlier.intervals(), earlier.span[1])
     return gathered.answers()
@@ -39,7 +42,8 @@ def answers_of(run: Run, shown: Shown | None = None) -> Answers:
 def gather(run: Run) -> tuple[dict[str, Any], Answers]:
     """Return the page's contents, and the answers in full."""
     shown, dropped = Shown(MOST_INTERVALS), Dropped(run.static)
-    answers = answers_of(run, shown)
+    lines = Lines(Findings(run.city, run.details(ON_LINE), NEVER, run.span[1]))
+    answers = answers_of(run, shown, lines)
     for rows in run.pieces(REJECTED):
         dropped.add(rows)
-    return contents(run, shown, answers, dropped), answers
+    return contents(run, shown, answers, lines, dropped), answers

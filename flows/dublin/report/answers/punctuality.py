@@ -7,7 +7,7 @@ import polars as pl
 
 from flows.dublin.report.stored.details import ON_LINE
 from flows.dublin.report.stored.findings import Findings, listed
-from liffey.report.spans import LENGTH, START, overlap, sliced
+from liffey.report.spans import END, LENGTH, START, overlap, sliced
 from liffey.results.formats import microseconds
 from operators.columns.rows import SECOND
 
@@ -16,26 +16,70 @@ _HOUR = 3600 * SECOND
 _STATES = ("early", "punctual", "late")
 _HEADWAYS = ("bunching", "headway_gap")
 _STOP = {"stop": pl.String, "name": pl.String, "lon": pl.Float64, "lat": pl.Float64}
+_BUS_HOUR = {"line": pl.String, "hour": pl.Int8, "bus": pl.String}
+_HEADWAY = {"entity": pl.String, "fluent": pl.String, "length": pl.Int64, "spells": pl.Int64}
 _TALLY = dict.fromkeys(_STATES, pl.Int64)
 
 
-def by_time(findings: Findings) -> dict[str, Any] | None:
-    """Return the seconds that each line's buses spent early, punctual and late, by local hour."""
-    if not findings.city["fluents"].keys() >= {ON_LINE, "punctuality"}:
-        return None
-    last = findings.local(pl.lit(findings.until, pl.Int64))
-    shift = pl.select(last.dt.replace_time_zone(None).cast(pl.Int64)).item() - findings.until
-    pieces = sliced(findings.of(ON_LINE), _HOUR, shift)
-    states = findings.of("punctuality")
-    pieces = pieces.with_columns(
-        **{state: overlap(pieces, states.filter(value=state), ["entity"]) for state in _STATES},
-        hour=findings.local(START).dt.hour(),
-    ).filter(pl.sum_horizontal(_STATES) > 0)
-    sums = [pl.col(_STATES).sum() // SECOND, pl.col("entity").n_unique().alias("buses")]
-    hours = pieces.group_by("value", "hour").agg(sums).sort("hour")
-    hours = hours.group_by("value").agg(hours=pl.concat_list("hour", *_STATES, "buses"))
-    lines = pieces.group_by("value").agg(sums).join(hours, on="value").rename({"value": "line"})
-    return listed(lines.with_columns(seconds=pl.sum_horizontal(_STATES)), "seconds", "line")
+class Lines:
+    """Each line's bus-time that was early, punctual and late, and its bunches and long gaps.
+
+    `stints` are all the intervals in which a bus was on a line.
+    """
+
+    def __init__(self, stints: Findings) -> None:
+        self._fluents, self._until = stints.city["fluents"], stints.until
+        last = stints.local(pl.lit(stints.until, pl.Int64))
+        self._shift = (
+            pl.select(last.dt.replace_time_zone(None).cast(pl.Int64)).item() - stints.until
+        )
+        self._stints, self._hour = stints.of(ON_LINE), stints.local(START).dt.hour()
+        self._times = pl.DataFrame(schema={**_BUS_HOUR, **_TALLY})
+        self._headways = pl.DataFrame(schema=_HEADWAY)
+
+    def add(self, intervals: pl.DataFrame) -> None:
+        spans = intervals.filter(pl.col("fluent").is_in(["punctuality", *_HEADWAYS]))
+        spans = spans.with_columns(END.clip(None, self._until))
+        if len(states := spans.filter(fluent="punctuality")):
+            times = pl.concat([self._times, self._on_lines(states)])
+            self._times = times.group_by(*_BUS_HOUR).sum()
+        if len(spans := spans.filter(pl.col("fluent") != "punctuality")):
+            new = spans.select("entity", "fluent", length=LENGTH, spells=pl.lit(1, pl.Int64))
+            self._headways = pl.concat([self._headways, new]).group_by("entity", "fluent").sum()
+
+    def _on_lines(self, states: pl.DataFrame) -> pl.DataFrame:
+        reach = states.group_by("entity").agg(first=START.min(), last=END.max())
+        stints = self._stints.join(reach, on="entity").with_columns(
+            start=pl.max_horizontal(START, "first"), end=pl.min_horizontal(END, "last")
+        )
+        pieces = sliced(stints, _HOUR, self._shift)
+        times = {
+            state: overlap(pieces, states.filter(value=state), ["entity"]) for state in _STATES
+        }
+        table = pieces.select(line="value", hour=self._hour, bus="entity", **times)
+        return table.filter(pl.sum_horizontal(_STATES) > 0)
+
+    def shares(self) -> dict[str, Any] | None:
+        """Return each line's seconds in each state and its buses, in all and by local hour."""
+        if not self._fluents.keys() >= {ON_LINE, "punctuality"}:
+            return None
+        sums = [pl.col(_STATES).sum() // SECOND, pl.col("bus").n_unique().alias("buses")]
+        hours = self._times.group_by("line", "hour").agg(sums).sort("hour")
+        hours = hours.group_by("line").agg(hours=pl.concat_list("hour", *_STATES, "buses"))
+        lines = self._times.group_by("line").agg(sums).join(hours, on="line")
+        return listed(lines.with_columns(seconds=pl.sum_horizontal(_STATES)), "seconds", "line")
+
+    def headways(self) -> dict[str, Any] | None:
+        """Return for how long, and how often, each line and direction had bunches and gaps."""
+        if not self._fluents.keys() & set(_HEADWAYS):
+            return None
+        length, spells = pl.col("length") // SECOND, pl.col("spells")
+        table = self._headways.group_by("entity").agg(
+            *(length.filter(fluent=name).sum().alias(name) for name in _HEADWAYS),
+            *(spells.filter(fluent=name).sum().alias(f"{name}_spells") for name in _HEADWAYS),
+            seconds=length.sum(),
+        )
+        return listed(table, "seconds", "entity")
 
 
 class Visits:
@@ -78,16 +122,3 @@ class Visits:
                 stops.with_columns(missed=visits - pl.col("punctual")), "missed", "stop"
             ),
         }
-
-
-def headways(findings: Findings) -> dict[str, Any] | None:
-    """Return for how long, and how often, each line and direction had bunches and gaps."""
-    if not findings.city["fluents"].keys() & set(_HEADWAYS):
-        return None
-    spans = pl.concat(findings.of(name).with_columns(kind=pl.lit(name)) for name in _HEADWAYS)
-    table = spans.group_by("entity").agg(
-        *(LENGTH.filter(kind=name).sum().alias(name) // SECOND for name in _HEADWAYS),
-        *((pl.col("kind") == name).sum().alias(f"{name}_spells") for name in _HEADWAYS),
-        seconds=LENGTH.sum() // SECOND,
-    )
-    return listed(table, "seconds", "entity")

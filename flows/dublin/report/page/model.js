@@ -178,9 +178,9 @@ export class City {
     };
   }
 
-  /** How many places were congested, on average, in each of so many parts of the run. */
-  profile(parts) {
-    const { start, end } = this.fluent("congestion").columns;
+  /** How many entities had a fluent, on average, in each of so many parts of the run. */
+  profile(fluent, parts) {
+    const { start, end } = this.fluent(fluent).columns;
     const width = (this.until - this.since) / parts || 1;
     const profile = new Array(parts).fill(0);
     start.forEach((begun, i) => {

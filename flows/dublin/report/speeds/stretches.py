@@ -9,12 +9,13 @@ import polars as pl
 
 from flows.dublin.report.speeds.days import DAY
 from flows.dublin.report.speeds.network import Network
+from operators.columns.ordering import ranges
 from operators.columns.rows import Array
 
 QUARTER = 900
 QUARTERS = DAY // QUARTER
 _WIDEST_BEND = cos(radians(70))
-_PATH_STEP = 200
+_PATH_STEP, _GAP, _ASIDE = 200, 400, 80
 _SUMS = ("lost", "weight", "x", "y", "east", "north", "metres", "seconds")
 
 
@@ -112,7 +113,8 @@ class Jams:
             return (one * another.conjugate()).real >= _WIDEST_BEND * abs(one) * abs(another)
 
         ranked = sorted(cores, key=lambda core: -weight[core])
-        groups = list(grouped(ranked, quarters, around.__getitem__, in_line))
+        chain = _along_the_road(cores, sums, np.array(east) + 1j * np.array(north))
+        groups = list(grouped(ranked, quarters, lambda it: around[it] + chain[it], in_line))
         # What is lost beside a jam belongs to the worst stretch that it touches.
         owner = np.full(len(way), len(groups))
         for number, group in reversed(list(enumerate(groups))):
@@ -128,6 +130,22 @@ class Jams:
             part = {name: column[group] for name, column in sums.items()}
             times = any_of(own[core] for core in group)
             yield _stretch(part, times, int(lost[number]), lines[number])
+
+
+def _along_the_road(
+    cores: list[int], sums: Mapping[str, Array], heading: Array
+) -> dict[int, list[int]]:
+    """Return the jammed ways just ahead of each and behind it. Legs can miss the cells between."""
+    points = (sums["x"] + 1j * sums["y"])[cores] / sums["weight"][cores]
+    order = points.real.argsort()
+    ways, points = np.array(cores, np.int64)[order], points[order]
+    one, other = ranges(*(points.real.searchsorted(points.real + it) for it in (-_GAP, _GAP)))
+    offset = (points[other] - points[one]) * np.sign(heading[ways[one]]).conjugate()
+    close = (np.abs(offset.real) <= _GAP) & (np.abs(offset.imag) <= _ASIDE)
+    found: dict[int, list[int]] = {core: [] for core in cores}
+    for a, b in zip(ways[one[close]].tolist(), ways[other[close]].tolist(), strict=True):
+        found[a].append(b)
+    return found
 
 
 def any_of(bits: Iterable[int]) -> int:

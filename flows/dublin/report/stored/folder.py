@@ -12,7 +12,7 @@ from flows.dublin.report.speeds import days, legs, packing
 from flows.dublin.report.stored.details import READINGS
 from flows.dublin.report.stored.names import FINISHED, LIVE, load
 from liffey.errors import UserError
-from liffey.report.recent import timed
+from liffey.report.recent import NO_INTERVALS, timed
 from liffey.results.formats import damaged, microseconds
 from liffey.results.reading import Results, read
 from liffey.storage.names import DETAILS, INTERVALS, REJECTED, SUMMARY
@@ -57,6 +57,13 @@ class Run:
         """Yield the reported intervals, and then the page's own."""
         for name in (INTERVALS, DETAILS + INTERVALS):
             yield from timed(self.pieces(name), self.results.folder / name)
+
+    def details(self, fluent: str) -> pl.DataFrame:
+        """Return all the intervals of one of the page's own fluents."""
+        name = DETAILS + INTERVALS
+        pieces = self.pieces(name) if fluent in self.city["fluents"] else ()
+        own = (piece.filter(fluent=fluent) for piece in pieces)
+        return pl.concat([NO_INTERVALS, *timed(own, self.results.folder / name)])
 
     def legs(self) -> Iterator[packing.Batch]:
         return self._read(packing.FILE, packing.unpacked)

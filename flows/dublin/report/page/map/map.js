@@ -143,9 +143,9 @@ export class Atlas {
     const told = city.fluents.has("report.heard") && view.time >= city.detailed;
     const rest = city.places.size - now.congested.size - now.slow.size - now.clear.size - now.counting.size;
     const applies = {
-      congested: city.fluents.has("congestion"),
+      congested: city.fluents.has("congestion") && (!city.blind.congestion || city.ranked.length),
       slow: city.slow.length,
-      clear: told,
+      clear: told && city.coverage.judged,
       counting: told && city.streams.includes("readings"),
       unusual: city.fluent("unusual_flow").size,
       unheard: true,
@@ -174,7 +174,7 @@ export class Atlas {
     Object.assign(this, { drawn, framed: bottleneck });
     const point = chosen && city.point(chosen.kind, chosen.entity);
     if (!point) return void this.label.remove();
-    const name = city.name(chosen.kind, chosen.entity);
+    const name = chosen.kind === "sensor" ? `Sensor ${chosen.entity}` : city.name(chosen.kind, chosen.entity);
     if (this.label.getContent()?.textContent !== name) this.label.setContent(make("span", name));
     this.label.setLatLng(point).addTo(this.map);
   }

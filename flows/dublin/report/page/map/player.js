@@ -37,11 +37,12 @@ export class Player {
   load() {
     const { since, until, clock } = city;
     Object.assign(this.input, { min: since, max: until });
-    const profile = city.profile(PROFILE_PARTS);
+    const [fluent, label] = city.ranked.length ? ["congestion", "Places congested"] : ["unusual_flow", "Sensors with unusual flow"];
+    const profile = city.profile(fluent, PROFILE_PARTS);
     const top = profile.reduce((most, places) => Math.max(most, places), 0) || 1;
     const points = profile.map((places, part) => `${part + 0.5},${(100 - (80 * places) / top).toFixed(1)}`);
     byId("profile").firstChild.setAttribute("d", `M0,100 ${points.join(" ")} ${PROFILE_PARTS},100z`);
-    fill(byId("peak"), city.ranked.length > 0 && "Places congested");
+    fill(byId("peak"), profile.some(Boolean) && label);
     fill(byId("slider-axis"), axis(clock.ticks(since, until, Math.max(2, this.input.clientWidth / 56))));
     const [from, to] = range().map((time) => (time - since) / (until - since || 1));
     Object.assign(byId("window").style, { left: percentOf(from), width: percentOf(to - from < 1 ? to - from : 0) });

@@ -15,7 +15,7 @@ function evidenceFacts() {
     city.gridded && `No places were given, so each ${2 * city.radius} m cell of a grid is one, and no evidence lies outside them.`,
     city.sensors.size > 0 && (stray ? `${number(stray)} of ${count(city.sensors.size, "sensor")} lay near no place.` : "Every sensor lay near a place."),
     city.fluents.has("report.heard") && city.places.size > 0 &&
-      `There was data for ${number(heard)} of ${count(city.places.size, "place")}, and at ${number(judged)} it could show congestion. A place is clear only while a trusted source says so.`,
+      `There was data for ${number(heard)} of ${count(city.places.size, "place")}, and at ${judged ? `${number(judged)} it could` : "none could it"} show congestion. A place is clear only while a trusted source says so.`,
   ];
 }
 
@@ -48,7 +48,7 @@ export function drawData() {
   const total = (files) => files.reduce((sum, file) => sum + file.count, 0);
   const [all, fixed] = [total(dropped), total(dropped.filter((file) => file.table))];
   const rows = summary.rows_read !== null &&
-    `${count(summary.rows_read, "row")} read${city.finished ? "" : " so far"}: ${number(summary.rows_used)} used, ${number(summary.rows_late)} late, ${number(summary.rows_rejected)} rejected.`;
+    `${count(summary.rows_read, "row")} read${city.finished ? "" : " so far"}: ${number(summary.rows_used)} used, ${number(summary.rows_late)} late, ${number(summary.rows_rejected)} rejected.${fixed ? ` ${number(fixed)} more were left out of the lists of sensors and places.` : ""}`;
   const split = fixed ? `: ${number(all - fixed)} of those read, and ${number(fixed)} of the lists of sensors and places` : "";
   fill(
     bodyOf("data"),

@@ -39,7 +39,7 @@ export function drawHeadline() {
 function notices() {
   const { clock, first, since, detailed, baseline } = city;
   if (city.summary.rows_used === 0) return [whyNoCongestion().join(" ")];
-  const cut = `Punctuality, which places were clear, and some lanes of the timelines are from ${clock.at(detailed)} on.`;
+  const cut = `${city.live ? "Punctuality, which" : "Which"} places were clear, what was discarded, and some lanes of the timelines are from ${clock.at(detailed)} on.`;
   return [
     !city.finished && !city.live && `This run has not finished. These are its results up to ${clock.at(city.until)}, and the latest may be revised.`,
     detailed > first && `This run is long, so the page holds only part of it. ${cut}`,

@@ -20,7 +20,7 @@ const ranked = (rows, state, least) =>
 
 /** A grid of lines by hour, the worst line first. Its worst hour is named, however far to the right. */
 function hourGrid(name, lines, state, unit) {
-  const hours = hoursInUse(lines.flatMap((line) => line.hours.map(([hour]) => hour)));
+  const hoursShown = (shown) => hoursInUse(shown.flatMap((line) => line.hours.map(([hour]) => hour)));
   const cell = (found, worst) => {
     if (!found) return make("td");
     const part = share(found, state);
@@ -30,7 +30,7 @@ function hourGrid(name, lines, state, unit) {
     const look = found === worst ? "worst" : part < 0.005 ? "none" : "";
     return make(`td.hour.${look}`, { title, style }, Math.round(100 * (state === "missed" ? 1 - part : part)));
   };
-  const row = (line) => {
+  const row = (line, hours) => {
     const own = hoursOf(line);
     const worst = ranked(own, state, LEAST[unit][1]).find((it) => share(it, state) > 0);
     return make(
@@ -42,8 +42,11 @@ function hourGrid(name, lines, state, unit) {
       hours.map((hour) => cell(own.find((it) => it.hour === hour), worst)),
     );
   };
-  const head = make("tr", ["Line", "On time", "Worst hour", ...hours.map((hour) => hourName(hour).slice(0, 2))].map((text) => make("th", text)));
-  const draw = (rows) => make("div.scroll", make("table.hours", make("thead", head), make("tbody", rows.map(row))));
+  const draw = (rows) => {
+    const hours = hoursShown(rows);
+    const head = make("tr", ["Line", "On time", "Worst hour", ...hours.map((hour) => hourName(hour).slice(0, 2))].map((text) => make("th", text)));
+    return make("div.scroll", make("table.hours", make("thead", head), make("tbody", rows.map((line) => row(line, hours)))));
+  };
   return make(`div.grid-${name}`, some(name, ranked(lines, state, LEAST[unit][0]), 12, draw));
 }
 

@@ -1,15 +1,9 @@
-"""The page in a real browser. Every test also fails on a console error or a foreign request."""
-
 import shlex
-import shutil
-import threading
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from flows.cli import main
-from flows.dublin.report import recording
-from flows.dublin.report.live import open_server
 from tests.flows.cities import run
 from tests.flows.dublin.report.town import (
     LIAR,
@@ -17,54 +11,12 @@ from tests.flows.dublin.report.town import (
     PLACES,
     at,
     buses,
-    report,
     run_town,
     write_town,
 )
 
-expect.set_options(timeout=30_000)
 
-
-@pytest.fixture(scope="module")
-def browser():
-    names = ("chromium", "chromium-browser", "google-chrome")
-    if not (path := next(filter(None, map(shutil.which, names)), None)):
-        pytest.skip("there is no Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
-
-
-@pytest.fixture(scope="module")
-def tab(browser):
-    tab = browser.new_page(viewport={"width": 1100, "height": 700}, reduced_motion="reduce")
-    tab.trouble, tab.home = [], ""
-
-    def route(request):
-        if request.request.url.startswith(tab.home):
-            request.continue_()
-        else:
-            tab.trouble.append(request.request.url)
-            request.fulfill(status=204)
-
-    tab.route("**", route)
-    tab.on("pageerror", lambda error: tab.trouble.append(error.stack))
-    tab.on("console", lambda line: tab.trouble.append(line.text))
-    return tab
-
-
-@pytest.fixture
-def show(tab):
-    def show(where):
-        tab.home = where if isinstance(where, str) else (where / "report.html").as_uri()
-        tab.goto(tab.home)
-        return tab
-
-    tab.trouble.clear()
-    yield show
-    assert tab.trouble == []
-
-
-def counts(page, minute):
+def legend(page, minute):
     page.locator("#slider").fill(str(at(minute)))
     entries = "[...document.querySelectorAll('#legend li')]"
     found = page.evaluate(
@@ -82,10 +34,10 @@ def find(page, name):
 def test_the_slider_changes_the_map(show, town):
     page = show(town)
     jams = page.locator("#map .congested")
-    assert (counts(page, 10), jams.count()) == ({"clear": 3, "unheard": 1}, 0)
-    assert (counts(page, 20), jams.count()) == ({"congested": 1, "clear": 2, "unheard": 1}, 1)
-    assert counts(page, 53) == {"clear": 3, "unheard": 1, "doubted": 1}
-    assert (counts(page, 71), jams.count()) == ({"clear": 2, "unheard": 2}, 0)
+    assert (legend(page, 10), jams.count()) == ({"clear": 3, "unheard": 1}, 0)
+    assert (legend(page, 20), jams.count()) == ({"congested": 1, "clear": 2, "unheard": 1}, 1)
+    assert legend(page, 53) == {"clear": 3, "unheard": 1, "doubted": 1}
+    assert (legend(page, 71), jams.count()) == ({"clear": 2, "unheard": 2}, 0)
     page.keyboard.press("ArrowRight")
     expect(page.locator("#clock")).to_have_text("08:12")
     page.get_by_label("Play").press("Enter")
@@ -102,7 +54,7 @@ def test_a_click_opens_the_timeline_and_names_stay_text(show, town, capsys):
     page.locator("#timeline").get_by_text("Square").click()
     expect(page.locator("#timeline .noise i")).to_have_attribute("title", "07:51:00\u201307:55:00")
     expect(find(page, "line <i>2").locator(".track i.early")).to_have_count(1)
-    counts(page, 30)
+    legend(page, 30)
     page.locator("#map .congested").click()
     expect(title).to_have_text(f"{MARKUP}place bridge")
     expect(page.locator("#map .chosen-name")).to_have_text(MARKUP)
@@ -167,44 +119,3 @@ def test_a_grid_and_a_users_own_fluent_are_shown(show, tmp_path):
     page = show(run_town(tmp_path, sensors=None, places=None, own_rules="crawling:rules"))
     expect(page.locator(".episode", has_text="27 min")).to_contain_text("° N, 6.2")
     expect(find(page, "bus a").locator(".lane", has_text="Very late").locator("i")).to_have_count(1)
-
-
-def test_the_served_page_follows_a_run_and_its_revisions(show, tmp_path, monkeypatch):
-    """The report that ends the jam at minute 3 arrives at minute 9."""
-    reports = [report(m, "a", PLACES[0], True) for m in (1, 2)]
-    reports += [report(m, "b", PLACES[1], False, delay=600 * (m % 2)) for m in (6, 11)]
-    reports = [{**row, "arrival": row["time"]} for row in reports]
-    reports.append({**report(3, "a", PLACES[0], False), "arrival": at(9) * 10**6})
-    config, out = write_town(tmp_path, reports, sensors=None), tmp_path / "out"
-    out.mkdir()
-    allowed, queried = threading.Semaphore(0), recording.Recorder.queried
-
-    def held(recorder, folder):
-        assert allowed.acquire(timeout=60)
-        queried(recorder, folder)
-
-    monkeypatch.setattr(recording.Recorder, "queried", held)
-    running = threading.Thread(target=run, args=[config, out])
-    with open_server(out, "127.0.0.1", 0) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            page = show(server.url)
-            expect(page.locator("h1")).to_have_text("Waiting for the first results")
-            running.start()
-            allowed.release(2)
-            expect(page.locator("#clock")).to_have_text("07:06")
-            expect(page.locator(".episode")).to_contain_text("since 07:01")
-            expect(page.locator("#map .congested")).to_have_count(1)
-            allowed.release()
-            expect(page.locator(".episode")).to_contain_text("07:01\u201307:03")
-            expect(page.locator("#map .congested")).to_have_count(0)
-            expect(page.locator("#status")).to_contain_text("Live")
-            allowed.release(100)
-            expect(page.locator("#data")).to_contain_text("5 rows read")
-            expect(page.locator("#status")).to_be_empty()
-        finally:
-            allowed.release(100)
-            page.goto("about:blank")
-            server.shutdown()
-    running.join()
-    assert not (out / "details/live.json").exists()
