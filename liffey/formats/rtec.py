@@ -12,6 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from liffey.errors import UserError
+from liffey.formats.limits import MAX_NAME
 from liffey.formats.opening import text
 from liffey.formats.opening.files import Source
 from liffey.formats.schema import LINE, Block, Schema
@@ -137,6 +138,9 @@ class Narrative:
             elif column.kind == "number":
                 number = field.cast(pl.Float64, strict=False)
                 value, wrong = pl.when(number.is_finite()).then(number), "a number"
+            else:
+                why = pl.lit(f"{column.name} is over the limit of {MAX_NAME} characters for a name")
+                problems.append((field.str.len_chars() > MAX_NAME, why))
             if column.needed or column.name == "arrival":
                 problems.append((field == "", pl.lit(f"no {column.name}")))
             if wrong:

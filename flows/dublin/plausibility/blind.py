@@ -6,7 +6,7 @@ import numpy as np
 
 from flows.dublin.city.city import City
 from flows.dublin.plausibility.evidence import Evidence
-from flows.dublin.plausibility.identity import reports_once
+from flows.dublin.plausibility.identity import all_shared, reports_once
 
 
 def blind_spots(streams: Mapping[str, Evidence], city: City) -> dict[str, str]:
@@ -64,6 +64,8 @@ def _sensors_see_no_jam(seen: Evidence | None, city: City, paper: bool) -> str:
             "the readings have neither occupancy nor speed, without which a jam "
             "looks like an empty road"
         )
+    if not paper and all_shared(seen):
+        return "each sensor has several different readings at a time"
     if seen.sensors.isdisjoint(city.sensors["sensor"]):
         return "no sensor in the readings has a position"
     if seen.sensors.isdisjoint(city.sensors_at_places.links(("sensor",), ("place",))[0].names):

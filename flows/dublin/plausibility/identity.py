@@ -30,18 +30,30 @@ def reports_once(seen: Evidence) -> bool:
     return bool(len(again)) and again.sum() <= len(again) // 10
 
 
-def of_readings(seen: Evidence) -> Iterator[Finding]:
-    yield from _once(seen, "sensor", re.compile(f"{_OUTER.pattern}|det|loop|sensor|counter"))
+def _readings_at_once(seen: Evidence) -> pl.DataFrame:
+    """Count the different readings, `n`, and the `sources` of each sensor's times."""
     rows = seen.tracks
     values = [name for name in ("flow", "count", "occupancy", "speed") if name in rows]
-    if not values or not (rows["time"].diff() == 0).any():
-        return
-    times = rows.group_by("id", "time").agg(
-        n=pl.struct(values).n_unique(), sources=pl.col("source").n_unique()
-    )
+    rows = rows if (rows["time"].diff() == 0).any() else rows.clear()
+    different = pl.struct("time", *values).n_unique()
+    return rows.group_by("id", "time").agg(n=different, sources=pl.col("source").n_unique())
+
+
+def _shared(times: pl.DataFrame) -> pl.DataFrame:
     # Lanes are all empty at night, and then look like one row sent twice.
-    shared = times.group_by("id").agg(several=(pl.col("n") > 1).sum(), of=pl.len())
-    shared = shared.filter(pl.col("several") >= 2, pl.col("several") > 0.3 * pl.col("of"))
+    counts = times.group_by("id").agg(several=(pl.col("n") > 1).sum(), of=pl.len())
+    return counts.filter(pl.col("several") >= 2, pl.col("several") > 0.3 * pl.col("of"))
+
+
+def all_shared(seen: Evidence) -> bool:
+    """Say whether every sensor of the sample has several readings at a time."""
+    return len(_shared(_readings_at_once(seen))) == seen.tracks["id"].n_unique() > 0
+
+
+def of_readings(seen: Evidence) -> Iterator[Finding]:
+    yield from _once(seen, "sensor", re.compile(f"{_OUTER.pattern}|det|loop|sensor|counter"))
+    times = _readings_at_once(seen)
+    shared = _shared(times)
     if len(shared):
         own = [header for name in ("site", "detector", "sensor") if (header := seen.header(name))]
         inner = [header for header in seen.ignored if _INNER.search(header)]

@@ -100,6 +100,4 @@ class Plausibility:
         for each in self.findings(whole=False):
             if (each.kind, each.table) not in self._said:
                 self._said.add((each.kind, each.table))
-                log.warning(
-                    "Note: %s", "".join(c if c.isprintable() else "?" for c in each.message)
-                )
+                log.warning("%s", "".join(c if c.isprintable() else "?" for c in each.message))

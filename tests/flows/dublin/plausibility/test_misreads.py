@@ -301,6 +301,7 @@ BLIND = {
         "sensors": SITES,
         "places": "place,lon,lat\np,-6.3,53.3\n",
     },
+    "several different readings": {"readings": CLEAN.replace("K2", "K1"), "sensors": SITES},
     "no bus comes near a place": {"buses": FLEET, "places": "place,lon,lat\np,-6.9,53.3\n"},
     "600 s apart": {
         "buses": buses("time,bus,lon,lat", lambda t, n, at, d: f"{SIX + 20 * (t - SIX)},{n},{at}")
