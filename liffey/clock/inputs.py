@@ -37,13 +37,13 @@ class ClockSettings(Protocol):
 
 @dataclass(frozen=True)
 class Files:
-    """A recording. `read` gives all its rows, in any order, using so many threads.
+    """A recording. `read` gives all its rows, in any order.
 
-    It is also told which columns are wanted, or None for all, and may leave the others out.
+    It is told which columns are wanted, or None for all, and may leave the others out.
     """
 
     paths: Sequence[Path]
-    read: Callable[[int, Collection[str] | None], Iterator[Block]]
+    read: Callable[[Collection[str] | None], Iterator[Block]]
     parts: Callable[[Collection[str] | None], Sequence[Part]] | None = None
     """Gives the same rows file by file, as tasks that workers can share."""
     check: Callable[[Iterator[Block]], Iterator[Block]] = iter

@@ -118,4 +118,4 @@ def _no_text(lines: Sequence[int]) -> list[str]:
 def _parts(files: Files, wanted: Mapping[str, type]) -> Sequence[tuple[int, Callable[[], Any]]]:
     if files.parts:
         return files.parts(wanted)
-    return [(sum(path.stat().st_size for path in files.paths), partial(files.read, 1, wanted))]
+    return [(sum(path.stat().st_size for path in files.paths), partial(files.read, wanted))]

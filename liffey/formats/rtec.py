@@ -55,7 +55,7 @@ class Narrative:
     ) -> None:
         self.paths, self.schemas, self.tick, self.replay = paths, schemas, tick, replay
 
-    def read(self, stream: str, threads: int = 1, wanted: object = None) -> Iterator[Block]:
+    def read(self, stream: str, wanted: object = None) -> Iterator[Block]:
         """Yield a stream's rows. The first stream also gives the rows of none, as rejected."""
         first = stream == next(iter(self.schemas))
         replay = any(s.delayed for s in self._surveys) if self.replay is None else self.replay

@@ -48,7 +48,7 @@ def check(application: CityApplication, config: Path, overrides: Sequence[str] =
         if isinstance(source, FixedPartitionedSource):
             lines, blocks = _live(section, source)
         else:
-            lines, blocks = [_files(section)], source.read(1, None) if source else [tables[name]]
+            lines, blocks = [_files(section)], source.read(None) if source else [tables[name]]
         for block in blocks:
             survey.add(block)
             if source:

@@ -149,7 +149,7 @@ class FileInputs(Inputs):
                 for origin in origins
                 if sources[origin // _PART][0] == stream
             }
-            for block in files.read(1, ()) if left else ():
+            for block in files.read(()) if left else ():
                 wanted = [line for source, line in left if source == block.source]
                 lines = block.rows.filter(pl.col(LINE).is_in(wanted))[LINE].unique().to_list()
                 for line, text in zip(lines, block.text(lines) if lines else (), strict=True):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
-from threading import RLock
 
 import polars as pl
 
@@ -64,7 +63,6 @@ class Converter:
         self._times = TimeReader(settings, settings.timezone or timezone, self._notes)
         self._clocks = Clocks(settings, schema.name, lambda: self.reread() if self.reread else ())
         self._passes: dict[str, pl.DataFrame] = {}
-        self._lock = RLock()
 
     @property
     def types(self) -> Mapping[str, pl.DataType]:
@@ -202,30 +200,26 @@ class Converter:
     def _repeated_hour(self, name: str, source: str) -> pl.DataFrame:
         """Look at the whole file, so that the answer does not depend on where blocks end."""
         entity = self.schema.entity
-        with self._lock:
-            if name not in self._passes:
-                parts = [
-                    pl.DataFrame(schema={LINE: pl.Int64, "entity": pl.String, "time": pl.Int64})
-                ]
-                for raw in self.reread() if self.reread else ():
-                    if QUARTERS[0] in raw.fields:
-                        break
-                    raw = self._prepared(raw, source)
-                    if name in raw.frame:
-                        times = self._instants(name, raw, source)
-                        who = parse_ids(raw.frame[entity]) if entity else pl.lit("")
-                        part = raw.frame.select(LINE, entity=who, time=times.first)
-                        parts.append(part.filter(times.first != times.second))
-                self._passes[name] = second_pass(pl.concat(parts))
-                self._notes["repeated hour"] = "its two passes are told apart by the order of rows"
-            return self._passes[name]
+        if name not in self._passes:
+            parts = [pl.DataFrame(schema={LINE: pl.Int64, "entity": pl.String, "time": pl.Int64})]
+            for raw in self.reread() if self.reread else ():
+                if QUARTERS[0] in raw.fields:
+                    break
+                raw = self._prepared(raw, source)
+                if name in raw.frame:
+                    times = self._instants(name, raw, source)
+                    who = parse_ids(raw.frame[entity]) if entity else pl.lit("")
+                    part = raw.frame.select(LINE, entity=who, time=times.first)
+                    parts.append(part.filter(times.first != times.second))
+            self._passes[name] = second_pass(pl.concat(parts))
+            self._notes["repeated hour"] = "its two passes are told apart by the order of rows"
+        return self._passes[name]
 
     def _order(self, name: str, raw: Raw, source: str, text: str) -> bool:
         """Say whether the day comes first, the first time that a date leaves it open."""
         if self._day_first is None:
-            with self._lock:
-                found = self.find_day_first()
-                found = day_first_in(raw.frame.select(name)) if found is None else found
+            found = self.find_day_first()
+            found = day_first_in(raw.frame.select(name)) if found is None else found
             if found is None:
                 here = raw.frame[name].str.contains(text, literal=True)
                 line = raw.frame[LINE][here.arg_max() or 0]

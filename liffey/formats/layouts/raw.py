@@ -30,7 +30,7 @@ class Raw:
 
 
 Job = Callable[[Mapping[str, pl.DataType]], Raw]
-"""Parses one block, on any thread. It may use the given types for columns that fit them,
+"""Parses one block, on any worker. It may use the given types for columns that fit them,
 and leave out those whose type is Null."""
 
 

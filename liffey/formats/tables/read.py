@@ -1,8 +1,6 @@
 """Reading a table's files as blocks, in file order and bounded memory."""
 
-from collections import deque
 from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache, partial
 
 import polars as pl
@@ -27,14 +25,12 @@ def read_blocks(
     settings: TableSettings,
     schema: Schema,
     timezone: str = "UTC",
-    threads: int = 1,
     wanted: Collection[str] | None = None,
 ) -> Iterator[Block]:
     """Yield every row of the table's files. Each file's first block is small.
 
-    An empty file gives no block. `threads` blocks are parsed at once. Naming the `wanted` columns
-    is quicker, and rejects the same rows: other optional ids and texts may then be left out, and
-    the rest may be Categorical.
+    An empty file gives no block. Naming the `wanted` columns is quicker: other optional ids and
+    texts may then be left out, and the rest may be Categorical.
     """
     if name := feed_of(settings):
         yield from feed(name).read(
@@ -42,7 +38,8 @@ def read_blocks(
         )
         return
     tasks = (task for _, file in parts_of(settings, schema, timezone, wanted) for task in file())
-    yield from mostly_usable(_in_order(tasks, threads), schema, settings)
+    blocks = (task if isinstance(task, Block) else task() for task in tasks)
+    yield from mostly_usable(blocks, schema, settings)
 
 
 def read_table(settings: TableSettings, schema: Schema, timezone: str = "UTC") -> Block:
@@ -104,17 +101,3 @@ def parts_of(
             yield task if converter.habits else task()
 
     return [(source.path.stat().st_size, partial(tasks, source)) for source in sources]
-
-
-def _in_order(tasks: Iterator[Block | _Task], threads: int) -> Iterator[Block]:
-    if threads <= 1:
-        yield from (task if isinstance(task, Block) else task() for task in tasks)
-        return
-    pending: deque[Block | Future[Block]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for task in tasks:
-            pending.append(task if isinstance(task, Block) else pool.submit(task))
-            while pending and (isinstance(pending[0], Block) or len(pending) > threads):
-                done = pending.popleft()
-                yield done if isinstance(done, Block) else done.result()
-        yield from (done if isinstance(done, Block) else done.result() for done in pending)

@@ -67,7 +67,7 @@ def opened(*overrides):
 
 
 def rows(stream, *columns):
-    blocks = opened().inputs[stream].read(1, None)
+    blocks = opened().inputs[stream].read(None)
     table = pl.concat([block.rows for block in blocks], how="diagonal")
     if "flow" in table:
         table = table.with_columns(count=(pl.col("flow") * 5).round(6))
@@ -339,8 +339,7 @@ def test_evidence_adds_up_in_any_order_and_stays_small(monkeypatch):
     write(Path(), readings="time,sensor,count,occupancy\n" + "".join(lanes))
     found, app = [], opened()
     seen = [
-        pickle.dumps(app.plausibility.look("readings", b))
-        for b in app.inputs["readings"].read(1, ())
+        pickle.dumps(app.plausibility.look("readings", b)) for b in app.inputs["readings"].read(())
     ]
     assert len(seen) > 10
     for seed in range(2):
@@ -359,7 +358,7 @@ def test_a_live_run_logs_each_finding_once(monkeypatch):
     monkeypatch.setattr("flows.dublin.plausibility.review.log.warning", lambda *a: logged.append(a))
     write(Path(), buses=ASKED["delay in minutes"][0]["buses"])
     app = opened()
-    for block in app.inputs["buses"].read(1, None):
+    for block in app.inputs["buses"].read(None):
         app.plausibility.see("buses", block)
     app.plausibility.warn()
     app.plausibility.warn()

@@ -35,12 +35,10 @@ def save(folder, data, name="table"):
     return path
 
 
-def read(folder, data, schema=BUSES, timezone="UTC", threads=1, wanted=None, **settings):
+def read(folder, data, schema=BUSES, timezone="UTC", wanted=None, **settings):
     """Return the rows as a frame, and the rejected as (line, reason, text)."""
     path = folder if data is None else save(folder, data)
-    blocks = list(
-        read_blocks(TableSettings(path=path, **settings), schema, timezone, threads, wanted)
-    )
+    blocks = list(read_blocks(TableSettings(path=path, **settings), schema, timezone, wanted))
     parts = [b.rows.with_columns(pl.col(pl.Categorical).cast(pl.String)) for b in blocks]
     rows = pl.concat(parts or [pl.DataFrame(schema={LINE: pl.Int64})], how="diagonal")
     return rows, [row for block in blocks for row in block.rejected.rows()]

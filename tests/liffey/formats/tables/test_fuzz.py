@@ -69,7 +69,7 @@ def _lines(chance, count):
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS // 16))
-def test_rows_do_not_depend_on_blocks_threads_quotes_or_wanted_columns(tmp_path, monkeypatch, seed):
+def test_rows_do_not_depend_on_blocks_quotes_or_wanted_columns(tmp_path, monkeypatch, seed):
     rows = [CSV.partition("\n")[0].split(","), *_lines(random.Random(seed), 150)]
     quoted = io.StringIO()
     csv.writer(quoted, quoting=csv.QUOTE_ALL).writerows(rows)
@@ -81,7 +81,7 @@ def test_rows_do_not_depend_on_blocks_threads_quotes_or_wanted_columns(tmp_path,
     monkeypatch.setattr(text, "BLOCK_BYTES", 300)
     plain = io.StringIO()
     csv.writer(plain).writerows(rows)
-    for data, threads, wanted in (plain, 1, None), (plain, 2, ()), (quoted, 1, None):
-        found, bad = read(tmp_path, data.getvalue(), threads=threads, wanted=wanted)
+    for data, wanted in (plain, None), (plain, ()), (quoted, None):
+        found, bad = read(tmp_path, data.getvalue(), wanted=wanted)
         assert found.equals(expected if wanted is None else expected.drop("line"))
         assert [line for line, _, _ in bad] == [line for line, _, _ in rejected]
