@@ -49,7 +49,7 @@ class FieldSettings(Section):
     )
     jam_occupancy: float = _number(
         60,
-        "% occupancy from which a sensor shows a jam. A red light alone covers a stop-line loop "
+        "% occupancy from which any sensor shows a jam. A red light alone covers a stop-line loop "
         "for up to half the time; more means that the queue outlasts the green.",
         100,
     )
@@ -67,9 +67,7 @@ class FieldSettings(Section):
         "Points of occupancy that are worth one unit of log odds a minute. About the scatter of "
         "a reading near the threshold.",
     )
-    busy: float = _number(
-        0.5, "Share of capacity that cannot pass at `covered_occupancy`. See there.", 1
-    )
+    busy: float = _number(0.5, "Share of capacity that is `impossible` at `covered_occupancy`.", 1)
     starved: float = _number(
         0.6,
         "Share of the usual flow below which `unusual_flow` is `low`. One lane lost of two "
@@ -85,7 +83,10 @@ class FieldSettings(Section):
         "passes this, and a night must not pass for a peak.",
     )
     usual_days: float = Field(
-        7, ge=1, le=365, description="Days that the usual level remembers. One of each weekday."
+        7,
+        ge=1,
+        le=365,
+        description="Days that a normal remembers: one of each weekday. The usual flow for a kind of day has four times as many.",
     )
     learning_days: int = Field(
         2,
@@ -153,7 +154,7 @@ class FieldSettings(Section):
         1,
     )
     least_count: float = _number(
-        10, "Vehicles a reading, here or next door, below which repeats are natural at night."
+        10, "Vehicles a reading below which repeats are natural, and a mean speed tells little."
     )
     stuck_surprise: float = _number(
         14,
@@ -256,11 +257,10 @@ class FieldSettings(Section):
     # Congestion.
     sensor_odds: float = _number(
         2.5,
-        "The most log odds a minute that sensors give a jam, or half that with no occupancy. "
-        "One reading can then start one.",
+        "The most log odds a minute that sensors give a jam. One reading can then start one.",
     )
     hint_odds: float = _number(
-        0.25, "Log odds a minute that are only a hint from a sensor. They never make a jam alone."
+        0.25, "Log odds a minute from a sensor that are too weak to be its word for a jam."
     )
     bus_odds: float = _number(
         2.5, "The most log odds a minute that held buses give a jam. They see the queue itself."

@@ -25,6 +25,8 @@ from operators.trailing import Highest, Mean, Total, trailing
 
 _FREE_FLOW = 1.08
 """Free flow is by convention the 85th percentile of speed, about so far above the means here."""
+_EMPTY = 0.45
+"""The share of `dense_occupancy` below which no cover is long enough to show a jam."""
 _SLOWEST, _FASTEST = 15, 200
 """km/h. No road flows freely at the first. Above the second is a code for no value, such as 255."""
 
@@ -127,8 +129,10 @@ def with_odds(readings: Events, city: City, at: FieldSettings) -> Events:
         share_of_free_pace=col("free_cover") / cover(occupied, vehicles, period),
         limit=at.blocked_occupancy + served * (at.jam_occupancy - at.blocked_occupancy),
     )
-    # Long covers on an empty road are lorries, and not a queue.
-    slow = col("share_of_free_pace") * apply(_thinness, occupied / at.dense_occupancy)
+    # Long covers on an empty road are lorries or a parked car, and not a queue.
+    density = occupied / at.dense_occupancy
+    slow = col("share_of_free_pace") * apply(_thinness, density)
+    slow = apply(np.maximum, slow, at.jam_speed * _EMPTY / density)
     readings = readings.assign(
         by_cover=odds(slow, at.cover_scatter, vehicles * max(1, STEADY / period)),
         by_limit=capped((occupied - col("limit")) / at.occupancy_scale),
@@ -146,7 +150,9 @@ def with_odds(readings: Events, city: City, at: FieldSettings) -> Events:
     hung = BLIND & (col("queued").otherwise(0) < at.blocked_occupancy)
     share = col("share_of_free_speed")
     by_speed = odds(share, at.speed_scatter, col("timed"))
-    return readings.assign(odds=when(share > 0, by_speed, when(hung, UNKNOWN, by_occupancy)))
+    # Nor is one slow driver at night.
+    timed = (share > 0) & ((col("timed") >= at.least_count) | (density >= _EMPTY))
+    return readings.assign(odds=when(timed, by_speed, when(hung, UNKNOWN, by_occupancy)))
 
 
 def _slow_odds(share_of_limit: Array, scatter: Array, vehicles: Array) -> Array:
@@ -156,9 +162,8 @@ def _slow_odds(share_of_limit: Array, scatter: Array, vehicles: Array) -> Array:
 
 
 def _thinness(density: Array) -> Array:
-    """How much slower still thin traffic must seem: a quarter at 9%, and four times at 3%."""
-    thin = 1 / density.clip(1e-3, 1)
-    return np.asarray(np.sqrt(thin) * np.maximum(0.4 * thin, 1))
+    """How much slower still thin traffic must seem: by a quarter at 9%."""
+    return np.asarray(1 / np.sqrt(density.clip(1e-3, 1)))
 
 
 def _below(occupied: Array, most: Array) -> Array:

@@ -32,6 +32,8 @@ def roads(tmp_path_factory):
     add("one lane", (70, 0.45), (80, 1.0))
     add("busy but free", (70, 0.45), (170, 0.47))
     add("lorries at night", (70, 0.45), (8, 1.0))
+    add("parked car", (70, 0.45), (2, 6.0))
+    add("tractor", (70, 0.45, 90), (2, 2.0, 20))
     add("measured", (70, 0.45, 90), (70, 0.45, 40))
     add("measured free", (70, 0.45, 90), (80, 1.0, 85))
     add("no value", (70, 0.45, 90), (70, 0.45, 255))
@@ -50,7 +52,10 @@ def test_a_jam_is_found_at_each_roads_own_level(roads, name):
     assert roads.spans("congestion", name) == [("true", 60, 120)]
 
 
-@pytest.mark.parametrize("name", ["busy but free", "lorries at night", "measured free", "no value"])
+@pytest.mark.parametrize(
+    "name",
+    ["busy but free", "lorries at night", "parked car", "tractor", "measured free", "no value"],
+)
 def test_traffic_that_keeps_its_speed_is_no_jam(roads, name):
     assert not roads.spans("congestion", name)
 
