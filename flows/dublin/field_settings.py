@@ -86,7 +86,8 @@ class FieldSettings(Section):
         7,
         ge=1,
         le=365,
-        description="Days that a normal remembers: one of each weekday. The usual flow for a kind of day has four times as many.",
+        description="Days that a normal remembers: one of each weekday. The usual flow "
+        "for a kind of day has four times as many.",
     )
     learning_days: int = Field(
         2,

@@ -53,7 +53,7 @@ def opinion(side: str, claims: Events, least: float, at: FieldSettings) -> Fluen
     return inertia(
         f"{side}_opinion",
         initiated_at(claims, odds > least, "jam"),
-        initiated_at(claims, odds <= 0, "clear"),
+        initiated_at(claims, odds < 0, "clear"),
         deadline=at.expiry,
     )
 

@@ -39,7 +39,8 @@ WAITING = SLOW & (col("delay") == 0)
 
 def movement(buses: Events, at: FieldSettings) -> Events:
     """Each report with the leg that it ends, and the bus's `pace` over the last two minutes."""
-    legs = consecutive("moves", buses, *_FIELDS, gap=(1e-6, at.longest_leg), keep_lone=True)
+    fields = (*_FIELDS, *({"off_road"} & buses.kinds.keys()))
+    legs = consecutive("moves", buses, *fields, gap=(1e-6, at.longest_leg), keep_lone=True)
     east = apply(_east, col("lon") - col("previous_lon"), col("lat"))
     legs = legs.assign(east=east, north=(col("lat") - col("previous_lat")) * METRES_PER_DEGREE)
     legs = legs.assign(metres=apply(_length, col("east"), col("north")))

@@ -1,5 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
+from flows.dublin.city.city import City
+from flows.dublin.rules.streams import streams_of
+from flows.dublin.settings import Settings
+from flows.dublin_flow import field_rules
+from operators import recognise
 from tests.flows.dublin.rules.field.scenes import Scene
 
 FLAG, NO_PATTERN = {"congestion": 1}, {"pattern": None, "delay": 900}
@@ -82,3 +89,13 @@ def test_a_delay_is_unknown_out_of_service(found):
 
 def test_a_delay_counts_in_a_feed_that_has_no_patterns(tmp_path):
     assert without(tmp_path, "pattern").values("punctuality", "signs off") == {"punctual", "late"}
+
+
+@pytest.mark.parametrize("off_road", [0, 1])
+def test_a_vehicle_off_the_road_shows_no_congestion(off_road):
+    city = City(Settings.model_validate({}))
+    streams = streams_of(city, ["buses"])
+    streams = replace(streams, buses=streams.buses.assign(off_road=off_road))
+    crawl = [{"time": 20 * n, "bus": "a", "lon": 1.0, "lat": 1 + 6e-5 * n} for n in range(40)]
+    congestion = field_rules(city, streams).fluents[-1]
+    assert bool(recognise(congestion, buses=crawl)) != off_road
