@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # glibc's names for them, in malloc.h
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's names for them, in malloc.h
 _YOUNG_OBJECTS = 20_000
 
 
@@ -23,11 +23,15 @@ def prepare(threads: int) -> None:
     print_any_name()
     os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Polars would give back, after half a second, memory that the next block needs again.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000")
     # Arrays of a few megabytes come and go at every step. By default each would be mapped afresh.
     with suppress(OSError, AttributeError):
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(_MMAP_THRESHOLD, 32 << 20)
         mallopt(_TRIM_THRESHOLD, 128 << 20)
+        # Among several processes a worker is a thread, whose own arena would not heed those.
+        mallopt(_ARENA_MAX, 1)
     gc.set_threshold(_YOUNG_OBJECTS, 10, 10)
 
 
