@@ -11,9 +11,9 @@ from liffey.alerts import Subjects, attach_alerts
 from liffey.clock.clock import Reading
 from liffey.results.published import as_reported
 from liffey.results.shares import Outcome, Share
+from liffey.runtime import agreement
 from liffey.runtime.reading import read
 from liffey.runtime.sink import FolderSink
-from liffey.runtime.workers import agreement
 from liffey.sinks import attach_sink, check_events, refuse_clashes, sent_to
 from liffey.sinks.reported import output
 from operators.engine.dataflow import attach

@@ -14,10 +14,10 @@ from liffey.clock.queue import arrivals
 from liffey.formats.schema import LINE, Block
 from liffey.formats.tables import TableSettings
 from liffey.runtime.application import Application
-from liffey.runtime.operator.order import Sorter
+from liffey.runtime.operator.order import HOLD, Sorter
 from liffey.runtime.reading import intake_of
 from liffey.sources.messages import Messages
-from operators.columns.rows import NEVER
+from operators.columns.rows import NEVER, micros
 from operators.engine.logic import freeze, thaw
 
 # Rows are gathered for a moment, since many sources give one at a time and a block has a price.
@@ -35,6 +35,7 @@ class ClockLogic(StatefulBatchLogic[tuple[str, list[Any]], Any, Any]):
             for name, in_order in ordered.items()
         }
         self._clock = Clock(replace(intake_of(app), inputs=self._inboxes), saved["clock"])
+        self._listened = 0.0
         self._due = datetime.now(UTC) + _GATHER
 
     def on_batch(self, values: list[tuple[str, list[Any]]]) -> tuple[list[Any], bool]:
@@ -51,8 +52,10 @@ class ClockLogic(StatefulBatchLogic[tuple[str, list[Any]], Any, Any]):
         return self.on_notify()
 
     def on_notify(self) -> tuple[list[Reading], bool]:
+        # While this worker is busy it hears nothing, so that time is nobody's silence.
+        self._listened += min(datetime.now(UTC) - self._due + _GATHER, 2 * _GATHER).total_seconds()
         for inbox in self._inboxes.values():
-            inbox.gather()
+            inbox.gather(self._listened)
         readings = list(self._clock.ready())
         self._due = datetime.now(UTC) + _GATHER
         return readings, self.RETAIN
@@ -60,7 +63,7 @@ class ClockLogic(StatefulBatchLogic[tuple[str, list[Any]], Any, Any]):
     def on_eof(self) -> tuple[list[Reading], bool]:
         for inbox in self._inboxes.values():
             inbox.ended = True
-            inbox.gather()
+            inbox.gather(self._listened)
         return [reading for reading in self._clock if reading], self.RETAIN
 
     def notify_at(self) -> datetime | None:
@@ -79,7 +82,11 @@ class _Inbox(FixedPartitionedSource[Block, None], StatefulSourcePartition[Block,
         schema = app.streams[stream].schema(app.settings.times == "dates")
         self._reading = stream, TableSettings(), schema, app.settings.timezone
         self._messages = Messages(*self._reading, saved["messages"])
-        self._sorter = None if ordered and not saved["sorter"] else Sorter(saved["sorter"])
+        spare = micros(max(app.settings.window - app.settings.step, 0) / 2)
+        self._sorter = None if ordered and not saved["sorter"] else Sorter(spare, saved["sorter"])
+        self._idle, self._heard = app.settings.idle, 0.0
+        self.reading = True
+        """Whether it is too soon to call the stream silent."""
         self._ready: list[tuple[Any, ...]] = list(saved["ready"])
         self.new: list[Any] = list(saved["new"])
         self.ended = False
@@ -92,7 +99,7 @@ class _Inbox(FixedPartitionedSource[Block, None], StatefulSourcePartition[Block,
             "sorter": self._sorter and self._sorter.save(),
         }
 
-    def gather(self) -> None:
+    def gather(self, now: float) -> None:
         rows, self.new = self.new, []
         if self._sorter:
             if rows:
@@ -101,8 +108,10 @@ class _Inbox(FixedPartitionedSource[Block, None], StatefulSourcePartition[Block,
                 times = np.full(len(rows), NEVER)
                 if len(usable):
                     times[usable[LINE].to_numpy() - 1] = arrivals(usable)
-                self._sorter.add(times, rows)
-            rows = self._sorter.take(everything=self.ended)
+                self._sorter.add(times, rows, now)
+            rows = self._sorter.take(now + 2 * HOLD if self.ended else now)
+        self._heard = now if rows else self._heard
+        self.reading = now < self._heard + self._idle
         for first in range(0, len(rows), _MOST_GATHERED):
             self._ready.append(tuple(rows[first : first + _MOST_GATHERED]))
 
