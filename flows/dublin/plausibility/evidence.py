@@ -25,6 +25,7 @@ _ENTITIES, _ROWS_EACH = 24, 1000
 _MOMENT, _MOMENT_ROWS = 120 * SECOND, 10_000
 _SMALL_BLOCK, _TRACKED_ROWS = 3000, 25_000
 _MOST_NAMES, _MOST_SOURCES, _MOST_NOTES, _MOST_PARTS = 200_000, 1000, 200, 20
+_ALWAYS_SAMPLED = 200_000
 _STRAYS = 3
 
 
@@ -70,6 +71,8 @@ class Evidence:
             if name in rows and (count := rows[name].count()):
                 low, high = cast(tuple[float, float], (rows[name].min(), rows[name].max()))
                 found.ranges[name] = {block.source: Range(count, low, high)}
+        if stream == "buses" and "date" not in block.notes and _passed_over(rows[LINE]):
+            return found
         ids = rows["bus" if stream == "buses" else "sensor"]
         rows = pl.DataFrame([ids.alias("id"), *(c for c in rows if c.name in _SAMPLED)])
         if "date" in block.notes:
@@ -162,6 +165,13 @@ class Evidence:
     @property
     def ignored(self) -> list[str]:
         return [header for header in self.notes.get("ignored", "").split(", ") if header]
+
+
+def _passed_over(lines: pl.Series) -> bool:
+    """Far into a long file, only the blocks that reach another million lines are sampled."""
+    first, last = lines[0], lines[-1]
+    large = len(lines) > _TRACKED_ROWS and first > _ALWAYS_SAMPLED
+    return bool(large and first // 1_000_000 == last // 1_000_000)
 
 
 def centre(rows: pl.DataFrame) -> Position:

@@ -6,6 +6,7 @@ import pickle
 import random
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -373,3 +374,20 @@ def test_names_outside_ascii_work_under_a_c_locale():
     command = [sys.executable, "-m", "flows.cli", "check", "city.toml"]
     done = subprocess.run(command, env=os.environ | locale | root, capture_output=True, check=True)
     assert "such as Brücke, V0" in done.stdout.decode()
+
+
+def test_a_second_operator_is_noticed_far_into_a_long_file():
+    write(Path(), buses=FLEET)
+    app = opened()
+    (block,) = app.inputs["buses"].read(None)
+    n = pl.int_range(60_000)
+    shared = pl.select(
+        time=(SIX + n // 400 * 30) * 10**6,
+        bus=(n % 200).cast(pl.String),
+        operator=(n // 200 % 2).cast(pl.String),
+        lon=-6.2,
+        lat=53.3 + n // 200 % 2 / 10,
+    )
+    for first, kinds in (500_000, []), (990_000, ["shared_id"]):
+        app.plausibility.see("buses", replace(block, rows=shared.with_columns(_line=first + n)))
+        assert [finding.kind for finding in app.plausibility.findings()] == kinds
