@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from operators.columns.rows import Rows, Text, micros
+from operators.columns.rows import OPEN, Rows, Text, micros
 from operators.graph.nodes import (
     Duration,
     Kernel,
@@ -176,6 +176,11 @@ class Inertia(Kernel):
         holding = Rows(open_.assign(time=np.full(len(open_), stretch.stop)).columns)
         spans = join_touching(pieces.keep(("entity", "value", "start", "time")))
         return {"holding": holding.keep(begun[0].columns)}, spans
+
+    def due(self, state: State) -> int:
+        if self.deadline is None or "holding" not in state:
+            return OPEN
+        return int(state["holding"]["expiry"].min(initial=OPEN))
 
     def _fired(self, rule: Rule, inputs: Sequence[Rows]) -> Rows:
         return _fired(rule, inputs[self.inputs.index(rule.events)])

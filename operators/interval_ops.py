@@ -122,5 +122,7 @@ class Allen(Kernel):
 
 
 class Restrict(Kernel):
+    stateless = timeless = True
+
     def advance(self, state: State, inputs: Sequence[Any], stretch: Stretch) -> tuple[State, Rows]:
         return state, spans.during(*inputs)

@@ -116,6 +116,7 @@ class Learnt(Kernel):
     A step that is not over is shown again, so the state changes only when one ends.
     """
 
+    timeless = True
     passes = True
 
     def __init__(

@@ -78,6 +78,7 @@ class _Learnt:
 
 
 class Usual(Kernel):
+    timeless = True
     passes = True
 
     def __init__(self, value: Expr, length: int, slots: int, memory: float) -> None:

@@ -244,16 +244,19 @@ class _Aggregating(Kernel, ABC):
 
 
 class Trailing(_Aggregating):
+    stateless = timeless = True
     passes = True
 
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
         rows = inputs[0]
-        own = np.flatnonzero(rows.time > stretch.start)
+        own = np.flatnonzero(stretch.begun(rows))
         new = rows.take(own)
         return state, new.assign(**self._columns(rows, new.entity.codes, new.time, own))
 
 
 class Sample(_Aggregating):
+    stateless = True
+
     def __init__(
         self, aggregates: Mapping[str, Aggregate], span: int, every: int, key: Key
     ) -> None:
@@ -278,6 +281,7 @@ class Sample(_Aggregating):
 
 
 class DatedBack(Kernel):
+    stateless = timeless = True
     passes = True
 
     def __init__(self, by: int) -> None:
@@ -288,6 +292,7 @@ class DatedBack(Kernel):
 
 
 class Distinct(Kernel):
+    stateless = timeless = True
     passes = True
 
     def __init__(self, columns: Sequence[str]) -> None:

@@ -26,6 +26,8 @@ class Broadcast(Exchange):
 class LookUp(Kernel):
     """`HoldsAt`, for events that are sorted by another entity than the fluent's."""
 
+    stateless = timeless = True
+    aligned = False
     passes = True
 
     def __init__(self, holding: Holding) -> None:

@@ -1,8 +1,7 @@
 """Routing rows to shards by their entity, and sorting them once when they get there."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 from zlib import crc32
@@ -10,8 +9,9 @@ from zlib import crc32
 import numpy as np
 
 from operators.columns.ordering import key_order
-from operators.columns.rows import SEPARATOR, Ints, Rows, Text
-from operators.engine.patch import Log, Patch
+from operators.columns.rows import OPEN, SEPARATOR, Array, Ints, Rows, Spans, Text
+from operators.engine.log import Log
+from operators.engine.patch import NOTHING, Changes, Patch
 
 # Bytewax places a key by its SipHash-1-3. These hash to 0, 1, 2... modulo 720,720, which every
 # number up to 16 divides, so they spread evenly. "0" to "3" would all land on one worker of two.
@@ -31,6 +31,9 @@ FIRST_KEY = _EVEN_KEYS[0]
 """A key of the first worker, however many there are up to 16."""
 _SHARE, _RELIEF = 20, 7
 """Unless shards are `even`, the first has 13 entities for every 20 of another's, as in format 1."""
+ORIGIN, _SENDER = "_entity", "_sender"
+"""The columns that say which entity, and which shard, a row has come from."""
+_FORGET_NAMES_EVERY = 256
 
 
 class Router:
@@ -73,50 +76,99 @@ class Router:
 
 
 class Gather:
-    """Makes one sorted patch of those from every shard.
+    """Makes one sorted patch of those from every shard, whose rows have new entities.
 
-    They may reach back to different times, so it keeps the unsettled rows and who sent each.
+    Each may reach back to another time, so it keeps the unsettled rows and where each came from.
+    None of that is stored: the first patches of a run bring it again.
     """
 
-    def __init__(self, node: int, saved: Any) -> None:
-        self.node, self.log = node, Log(saved["logs"][0] if saved else ())
+    def __init__(self, node: int) -> None:
+        self.node, self.log = node, Log()
 
-    def save(self) -> Any:
-        return {"logs": [self.log.save()]}
+    @property
+    def nbytes(self) -> int:
+        return self.log.nbytes
 
-    def receive(self, patches: Sequence[Patch], shard: int) -> Patch:
-        own = patches[shard]
-        if own.tick.query is None:
-            rows = Rows.concat([patch.rows for patch in patches])
-            return replace(own, node=self.node, rows=rows.sort())
+    def receive(self, patches: Sequence[Patch], own: Patch) -> Patch:
+        def patch(since: int, rows: Rows, changes: Changes | None = None) -> Patch:
+            return Patch(self.node, own.shard, own.tick, since, own.settled, rows, changes)
 
-        sinces = np.array([patch.since for patch in patches])
-        since = int(sinces.min())
-        senders = np.repeat(np.arange(len(patches)), [len(patch.rows) for patch in patches])
-        rows = Rows.concat([patch.rows for patch in patches]).assign(_sender=senders)
-        older = [old.filter(old.time <= sinces[old["_sender"]]) for old in self.log.pieces(since)]
-        rows = Rows.concat([rows, *older]).sort().compact()
-        self.log.replace(since, rows)
+        changed = [each for each in patches if each.changes is not NOTHING]
+        if not changed:
+            return patch(OPEN, own.rows, NOTHING)
+        since, rows = min(each.since for each in changed), Rows.concat([p.rows for p in changed])
+        if own.tick.query is None or (len(patches) == 1 and isinstance(rows, Spans)):
+            return patch(since, rows.sort())
+
+        def cut(table: Rows) -> Ints:
+            after = np.full(len(table), OPEN)
+            for each in changed:
+                theirs, own = table[_SENDER] == each.shard, each.cut
+                if isinstance(own, Changes):
+                    origin = table[ORIGIN] if ORIGIN in table.columns else table.entity
+                    np.copyto(after, own.after(Rows({"entity": origin})), where=theirs)
+                else:
+                    after[theirs] = own
+            return after
+
+        senders = np.repeat([each.shard for each in changed], [len(p.rows) for p in changed])
+        self.log.replace(since, rows.assign(**{_SENDER: senders}), cut)
+        wanted = [name for name in rows.columns if name not in (_SENDER, ORIGIN)]
+        rows = self.log.in_order(since, wanted)
         self.log.forget(own.settled)
-        kept = {**own.kept, self.node: self.log.nbytes}
-        rows = rows.keep(name for name in rows.columns if name != "_sender")
-        return replace(own, node=self.node, since=since, rows=rows, kept=kept)
+        return patch(since, rows)
 
 
 class Intake:
-    """Turns the rows that the clock adds to a stream, late ones among them, into patches."""
+    """Turns the rows that the clock adds to a stream, late ones among them, into patches.
 
-    def __init__(self, saved: Any, until: int) -> None:
-        self.until, self.log = until, Log(saved["logs"][0] if saved else ())
+    Its first patch has all that was not `settled` when it was stored, so no other node stores that.
+    """
 
-    def save(self) -> Any:
-        return {"logs": [self.log.save()]}
+    def __init__(self, node: int, saved: Any, until: int, settled: int) -> None:
+        self.node, self.log = node, Log(saved["logs"][0] if saved else ())
+        self._until, self._first, self._ticks = until, settled, 0
+        self._names: dict[str, Array] = {}
 
-    def receive(self, patches: Sequence[Patch], shard: int) -> Patch:
-        patch, new = patches[0], [each.rows for each in patches]
-        since = min(int(rows.time.min(initial=self.until + 1)) for rows in new) - 1
-        rows = Rows.concat([*new, *self.log.pieces(since)]).sort().compact()
-        self.until = patch.tick.until
-        self.log.replace(since, rows)
-        self.log.forget(patch.settled)
-        return replace(patch, since=since, rows=rows, kept={patch.node: self.log.nbytes})
+    @property
+    def nbytes(self) -> int:
+        return self.log.nbytes
+
+    def saver(self) -> Callable[[], Any]:
+        log = self.log.saver()
+        return lambda: {"logs": [log()]}
+
+    def receive(self, patches: Sequence[Patch], own: Patch) -> Patch:
+        tick, rows = own.tick, Rows.concat([patch.rows for patch in patches])
+        live, changes = tick.query is not None, None
+        since = int(rows.time.min(initial=self._until + 1)) - 1
+        if live and len(rows):
+            rows = self._with_shared_names(rows.compact())
+        if not self._ticks:
+            since = min(since, self._first)
+        elif live and len(rows):
+            times = np.full(len(rows.entity.names), OPEN)
+            np.minimum.at(times, rows.entity.codes, rows.time - 1)
+            changes = Changes(rows.entity.names, times, OPEN)
+        elif live:
+            changes = NOTHING
+        if changes is not NOTHING:
+            if self.log.latest > since:
+                rows = Rows.concat([rows, self.log.read(since, changes, order=False)])
+            rows = rows.sort() if live else rows.sort().compact()
+            self.log.replace(since, rows, changes)
+        self.log.forget(tick.settled)
+        self._until, self._ticks = tick.until, self._ticks + 1
+        return Patch(self.node, own.shard, tick, since, tick.settled, rows, changes)
+
+    def _with_shared_names(self, rows: Rows) -> Rows:
+        """Give each column the names that it had before, so that no later step compares texts."""
+        if not self._ticks % _FORGET_NAMES_EVERY:
+            self._names = {}
+        shared: dict[int, Text] = {}
+        for name, column in rows.columns.items():
+            if isinstance(column, Text) and id(column) not in shared:
+                known = self._names.get(name, column.names)
+                text = Text.unify([Text(np.arange(len(known)), known), column])[1]
+                shared[id(column)], self._names[name] = text, text.names
+        return Rows({name: shared.get(id(c), c) for name, c in rows.columns.items()})

@@ -1,19 +1,27 @@
 """The one stateful core. Late rows, back-dated rules, live and final answers are all this.
 
 It keeps a kernel's unsettled input and some of its old states. To revise, it goes back to the
-latest state that no patch has touched and runs the kernel on from there.
+latest state that no patch has touched and runs the kernel on from there. A kernel with no state
+is run for just the entities and times that have changed, and none is run when nothing has.
 """
 
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from operators.columns.rows import NEVER, OPEN, Rows, Spans
+from operators.engine.log import Log
 from operators.engine.logic import freeze, thaw
-from operators.engine.patch import Log, Patch, clip
+from operators.engine.patch import NOTHING, Changes, Patch, Sent, changes_of, clip
+from operators.engine.window import Tick
 from operators.graph.nodes import Kernel, RuleError, State, Stretch
+
+_FEW_ROWS = 2000
+_COMPACT_EVERY = 64
+_NO_SPANS = Spans.empty()
 
 
 class _Checkpoint(NamedTuple):
@@ -23,6 +31,8 @@ class _Checkpoint(NamedTuple):
 
 
 class Fold:
+    """`snapshot` lacks the input that was not settled: the first patches bring that again."""
+
     def __init__(
         self,
         node: int,
@@ -34,71 +44,142 @@ class Fold:
     ) -> None:
         self.node, self.name, self.kernel = node, name, kernel
         self.inputs, self.columns = inputs, columns
-        saved = thaw(snapshot) or {
-            "checkpoint": [NEVER, {}, Spans.empty()],
-            "reached": NEVER,
-            "logs": [[] for _ in inputs],
-        }
+        saved = thaw(snapshot) or blank(len(inputs), NEVER)
         self.checkpoints = [_Checkpoint(*saved["checkpoint"])]
         self.reached: int = saved["reached"]
         self.logs = [Log(chunks) for chunks in saved["logs"]]
+        self._settled = [OPEN] * len(inputs)
+        self._sent, self._runs, self._compacts = Sent(), 0, True
+        self._gives_events = False
 
-    def save(self) -> Any:
+    @property
+    def nbytes(self) -> int:
+        return sum(log.nbytes for log in self.logs) + _size(self.checkpoints[0])
+
+    def saver(self) -> Callable[[], Any]:
         # The later checkpoints can be made again from the first.
-        return {
-            "checkpoint": list(self.checkpoints[0]),
-            "reached": self.reached,
-            "logs": [log.save() for log in self.logs],
-        }
+        logs = [log.saver(upto) for log, upto in zip(self.logs, self._settled, strict=True)]
+        return partial(_saved, self.checkpoints[0], self.reached, logs)
 
     def snapshot(self) -> Any:
-        return freeze(self.save())
+        return freeze(self.saver()())
 
     def on_tick(self, items: Mapping[int, Patch]) -> Patch:
         patches = [items[node] for node in self.inputs]
+        tick, kernel, checkpoints = patches[0].tick, self.kernel, self.checkpoints
+        earliest = OPEN
         for log, patch, columns in zip(self.logs, patches, self.columns, strict=True):
-            log.replace(patch.since, patch.rows.keep(columns) if columns else patch.rows)
-        tick, ahead = patches[0].tick, self.kernel.ahead
-        since = min(self.reached, min(patch.since for patch in patches) - ahead)
-        since = max(since, self.checkpoints[0].time)
-        settled = max(self.checkpoints[0].time, min(p.settled for p in patches) - ahead)
+            if patch.changes is not NOTHING:
+                rows = patch.rows.keep(columns) if columns else patch.rows
+                log.replace(patch.since, rows, patch.cut)
+                earliest = min(earliest, patch.since)
+        self._settled = [patch.settled for patch in patches]
+        settled = max(checkpoints[0].time, min(self._settled) - kernel.ahead)
         settled = OPEN if tick.last else settled
 
-        while self.checkpoints[-1].time > since:
-            self.checkpoints.pop()
-        self.reached = min(tick.until, settled) if tick.query is None else tick.until
-        # Going over a little ground again is cheaper than stopping for a checkpoint.
-        if 3 * (since - self.checkpoints[-1].time) > self.reached - since:
-            self._advance(since, tick.until)
-        start, rows = self.checkpoints[-1].time, self._advance(self.reached, tick.until)
-        if start < since:
-            rows = rows.filter(rows.time > since)
-
-        while len(self.checkpoints) > 1 and self.checkpoints[1].time <= settled:
-            self.checkpoints.pop(0)
+        if earliest == OPEN and self._rests(tick.until):
+            since, rows, changes = OPEN, _NO_SPANS, NOTHING
+            self.reached = tick.until
+        else:
+            since, rows, changes = self._revise(patches, earliest, tick, settled)
+        if self._gives_events and kernel.stateless:
+            checkpoints[:] = [_Checkpoint(min(settled, self.reached), {}, _NO_SPANS)]
+        while len(checkpoints) > 1 and checkpoints[1].time <= settled:
+            del checkpoints[0]
         for log in self.logs:
-            log.forget(self.checkpoints[0].time - self.kernel.behind)
-        kept = {node: size for patch in patches for node, size in patch.kept.items()}
-        kept[self.node] = sum(log.nbytes for log in self.logs) + _size(self.checkpoints[0])
-        return Patch(self.node, patches[0].shard, tick, since, settled, rows, kept)
+            log.forget(checkpoints[0].time - kernel.behind)
+        return Patch(self.node, patches[0].shard, tick, since, settled, rows, changes)
+
+    def _rests(self, until: int) -> bool:
+        """Say whether the output stays as it is, given that the input does."""
+        kernel = self.kernel
+        if kernel.timeless:
+            return True
+        felt = self.reached - kernel.ahead - kernel.behind
+        calm = all(log.latest <= felt for log in self.logs)
+        return calm and kernel.due(self.checkpoints[-1].state) > until
+
+    def _revise(
+        self, patches: Sequence[Patch], earliest: int, tick: Tick, settled: int
+    ) -> tuple[int, Rows, Changes | None]:
+        kernel, checkpoints, live = self.kernel, self.checkpoints, tick.query is not None
+        changes = changes_of(patches) if live else None
+        if live and not kernel.timeless:
+            earliest = min(earliest, self.reached)
+            changes = changes.by(self.reached) if changes and earliest < self.reached else None
+        since = min(self.reached, earliest - kernel.ahead)
+        changes = (
+            changes.earlier(kernel.ahead) if changes and since >= checkpoints[0].time else None
+        )
+        since = max(since, checkpoints[0].time)
+        self.reached = tick.until if live else min(tick.until, settled)
+        self._runs += 1
+        self._compacts = not (live and self._runs % _COMPACT_EVERY)
+
+        while checkpoints[-1].time > since:
+            checkpoints.pop()
+        if self._gives_events and kernel.stateless:
+            rows = self._events(since, changes, tick.until)
+        else:
+            self._approach(since, tick.until, max(len(patch.rows) for patch in patches))
+            start, rows = checkpoints[-1].time, self._advance(self.reached, tick.until)
+            self._gives_events = not isinstance(rows, Spans)
+            if changes and self._gives_events:
+                rows = rows.filter(rows.time > changes.after(rows))
+            elif start < since:
+                rows = rows.filter(rows.time > since)
+        if live and self._sent.repeats(since, rows, changes is None):
+            changes = NOTHING
+        return since, rows, changes
+
+    def _events(self, since: int, changes: Changes | None, until: int) -> Rows:
+        """Run a kernel that has no state, for each entity from where it has changed."""
+        kernel, stop = self.kernel, self.reached
+        stretch = Stretch(since, stop, min(until, stop + kernel.ahead), changes and changes.after)
+        inputs = self._view(since, stretch.known, until, changes)
+        rows = kernel.advance({}, inputs, stretch)[1]
+        return rows.filter(stretch.begun(rows) & (rows.time <= stop))
+
+    def _approach(self, since: int, until: int, size: int) -> None:
+        """Make a checkpoint at `since`, unless going over a little ground again is cheaper."""
+        if not (gap := since - self.checkpoints[-1].time):
+            return
+        if self.kernel.stateless and self._sent.since <= since:
+            spans = self._sent.spans
+            spans = spans.filter((spans.start <= since) & (spans.end > since))
+            holding = spans.assign(time=np.full(len(spans), OPEN))
+            self.checkpoints.append(_Checkpoint(since, {}, holding))
+        elif gap * (3 if size > _FEW_ROWS or self.kernel.ahead else 1) > self.reached - since:
+            self._advance(since, until)
+
+    def _view(self, start: int, known: int, until: int, changes: Changes | None) -> list[Rows]:
+        """Return the inputs, as they were when nothing after `known` had happened."""
+        after = start - self.kernel.behind
+        cut = changes and changes.earlier(self.kernel.behind)
+        inputs = [log.read(after, cut) for log in self.logs[:1]]
+        # Another input may be about other entities than the first.
+        inputs += [log.read(after, cut if self.kernel.aligned else None) for log in self.logs[1:]]
+        return inputs if known == until else [clip(rows, after, known) for rows in inputs]
 
     def _advance(self, stop: int, until: int) -> Rows:
         start, state, holding = self.checkpoints[-1]
         stretch = Stretch(start, stop, min(until, stop + self.kernel.ahead))
-        inputs = [log.view(start - self.kernel.behind, stretch.known) for log in self.logs]
+        inputs = self._view(start, stretch.known, until, None)
         state, rows = self.kernel.advance(state, inputs, stretch)
         rows = clip(rows, start, stop)
-        if isinstance(rows, Spans):
+        if isinstance(rows, Spans) and (len(rows) or len(holding)):
             rows = self._continue(rows, holding, start)
-            holding = rows.filter(rows.end == OPEN).compact()
-        state = {name: v.compact() if isinstance(v, Rows) else v for name, v in state.items()}
+            rows = rows.compact() if self._compacts else rows
+            holding = rows.filter(rows.end == OPEN)
+        if self._compacts:
+            state = {name: v.compact() if isinstance(v, Rows) else v for name, v in state.items()}
         if stop > start:
             self.checkpoints.append(_Checkpoint(stop, state, holding))
-        return rows.compact() if isinstance(rows, Spans) else rows
+        return rows
 
     def _continue(self, spans: Spans, holding: Spans, start: int) -> Spans:
         """Give the intervals that were already holding their true starts."""
-        older = np.flatnonzero(spans.start <= start)
+        older = (spans.start <= start).nonzero()[0]
         if len(older) != len(holding):
             raise RuleError(f"{self.name}: its kernel's answer depends on where time is cut.")
         starts = spans.start.copy()
@@ -106,12 +187,22 @@ class Fold:
         return spans.assign(start=starts)
 
 
+def blank(inputs: int, reached: int) -> dict[str, Any]:
+    """Return the state of a fold that begins at a time."""
+    return {"checkpoint": [NEVER, {}, _NO_SPANS], "reached": reached, "logs": [[]] * inputs}
+
+
+def _saved(first: _Checkpoint, reached: int, logs: Sequence[Callable[[], Any]]) -> dict[str, Any]:
+    checkpoint = [first.time, first.state, first.holding.compact()]
+    return {"checkpoint": checkpoint, "reached": reached, "logs": [log() for log in logs]}
+
+
 def _size(value: Any) -> int:
     if hasattr(value, "nbytes"):
         return int(value.nbytes)
     if isinstance(value, _Checkpoint):
         return value.holding.nbytes + sum(map(_size, value.state.values()))
-    # Plain containers are estimated from one item, since this runs every tick.
+    # Plain containers are estimated from one item.
     if isinstance(value, dict | list | tuple) and value:
         first = next(iter(value.items() if isinstance(value, dict) else value))
         return len(value) * len(pickle.dumps(first))

@@ -1,17 +1,39 @@
 """What every stateful step shares: the wait for a whole tick, and the form of its snapshots."""
 
 from abc import abstractmethod
+from collections import deque
 from collections.abc import Hashable, Mapping
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from bytewax.operators import StatefulBatchLogic
 
 from operators.columns.rows import Rows, Spans, Text
-from operators.engine.patch import Barrier
 from operators.graph.nodes import RuleError
 
+T = TypeVar("T")
 FORMAT = 1
 """The version of what `freeze` makes."""
+
+
+class Barrier(Generic[T]):
+    """Waits for one item from each sender.
+
+    A tick and all that follows from it are in one Bytewax epoch, so nothing waits here when a
+    snapshot is taken.
+    """
+
+    def __init__(self, senders: int) -> None:
+        self.senders = senders
+        self.waiting: dict[Hashable, deque[T]] = {}
+
+    def add(self, sender: Hashable, item: T) -> dict[Any, T] | None:
+        """Return every sender's oldest item once they all have one."""
+        self.waiting.setdefault(sender, deque()).append(item)
+        if len(self.waiting) < self.senders:
+            return None
+        items = {sender: queue.popleft() for sender, queue in self.waiting.items()}
+        self.waiting = {sender: queue for sender, queue in self.waiting.items() if queue}
+        return items
 
 
 class TickLogic(StatefulBatchLogic[Any, Any, Any]):

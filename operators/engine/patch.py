@@ -1,24 +1,66 @@
-"""The revision protocol: what travels between operators, and how they keep it."""
+"""The revision protocol: what one node tells the next at each tick."""
 
-from collections import deque
-from collections.abc import Hashable, Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from operators.columns.ordering import key_order
-from operators.columns.rows import NEVER, OPEN, Array, Rows, Spans, Text
+from operators.columns.rows import NEVER, OPEN, Array, Ints, Rows, Spans, Text
 from operators.engine.window import Tick
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
+class Changes:
+    """For each entity, the time after which its rows may have changed.
+
+    The sorted `names` have `times`, and every other entity has `rest`, which is no earlier.
+    """
+
+    names: Array
+    times: Ints
+    rest: int
+
+    def after(self, rows: Rows) -> Ints:
+        """Return the time for each row's entity."""
+        entity = rows.entity
+        if entity.names is self.names:
+            return self.times.take(entity.codes, mode="wrap")
+        return np.append(self.times, self.rest).take(entity.find(self.names), mode="wrap")
+
+    def earlier(self, by: int) -> "Changes":
+        return Changes(self.names, self.times - by, self.rest - by) if by else self
+
+    def by(self, latest: int) -> "Changes":
+        """Return these changes, and one for every entity after `latest`."""
+        if latest >= self.rest:
+            return self
+        return Changes(self.names, np.minimum(self.times, latest), latest)
+
+    def joined(self, other: "Changes") -> "Changes":
+        if other is self:
+            return self
+        rest = min(self.rest, other.rest)
+        if other.names is self.names:
+            return Changes(self.names, np.minimum(self.times, other.times), rest)
+        texts = Text.unify([Text(np.arange(len(c.names)), c.names) for c in (self, other)])
+        times = np.full(len(texts[0].names), rest)
+        for text, own in zip(texts, (self.times, other.times), strict=True):
+            times[text.codes] = np.minimum(times[text.codes], own)
+        return Changes(texts[0].names, times, rest)
+
+
+NOTHING = Changes(np.array([], np.str_), np.empty(0, np.int64), OPEN)
+
+
+@dataclass(slots=True)
 class Patch:
     """Says: my rows after `since` are these, and nothing up to `settled` will change again.
 
-    Each node sends one for each shard and tick, even an empty one.
+    Each node sends one for each shard and tick, and it is never changed.
+
+    At a query time, `changes` may narrow `since` down for each entity. Events are then only those
+    after their own entity's time. Intervals, which are few, are still all those after `since`.
+    Where the changes are `NOTHING`, `since` and `rows` mean nothing.
     """
 
     node: int
@@ -27,111 +69,77 @@ class Patch:
     since: int
     settled: int
     rows: Rows
-    kept: Mapping[int, int]
-    """The bytes that this node and those before it keep on this shard, by node."""
+    changes: Changes | None = None
+
+    @property
+    def cut(self) -> int | Changes:
+        """Where the rows begin."""
+        return self.changes if self.changes and not isinstance(self.rows, Spans) else self.since
 
 
-class Barrier(Generic[T]):
-    """Waits for one item from each sender.
-
-    A tick and all that follows from it are in one Bytewax epoch, so nothing waits here when a
-    snapshot is taken.
-    """
-
-    def __init__(self, senders: int) -> None:
-        self.senders = senders
-        self.waiting: dict[Hashable, deque[T]] = {}
-
-    def add(self, sender: Hashable, item: T) -> dict[Any, T] | None:
-        """Return every sender's oldest item once they all have one."""
-        self.waiting.setdefault(sender, deque()).append(item)
-        if len(self.waiting) < self.senders:
-            return None
-        items = {sender: queue.popleft() for sender, queue in self.waiting.items()}
-        self.waiting = {sender: queue for sender, queue in self.waiting.items() if queue}
-        return items
+def changes_of(patches: Sequence[Patch]) -> Changes | None:
+    """Return what any of the patches changes, unless that is all entities alike."""
+    found: Changes | None = None
+    everything = earliest = OPEN
+    for patch in patches:
+        if patch.changes is NOTHING:
+            continue
+        earliest = min(earliest, patch.since)
+        if patch.changes:
+            found = found.joined(patch.changes) if found else patch.changes
+        else:
+            everything = min(everything, patch.since)
+    return found.by(everything) if found and everything > earliest else None
 
 
-class Log:
-    """A stream's unsettled rows, as sorted chunks of time.
+class Sent:
+    """What a node has sent, as far as it takes to see that a patch would change nothing."""
 
-    Only the chunks at the place of a change are touched, so a long window costs no more than a
-    short one.
-    """
+    def __init__(self) -> None:
+        self.since, self.spans = OPEN, Spans.empty()
+        """The latest patch of intervals."""
+        self._latest = OPEN
+        """No event that stands is later."""
 
-    def __init__(self, chunks: Any = ()) -> None:
-        self.chunks: list[tuple[int, Rows]] = [(low, rows) for low, rows in chunks]
-        """Each chunk has the rows after its time, up to the time of the next."""
-        self.nbytes = sum(rows.nbytes for _, rows in self.chunks)
-
-    def save(self) -> list[list[Any]]:
-        return [list(chunk) for chunk in self.chunks]
-
-    def replace(self, since: int, rows: Rows) -> None:
-        while self.chunks and self.chunks[-1][0] >= since:
-            self.nbytes -= self.chunks.pop()[1].nbytes
-        if self.chunks:
-            low, last = self.chunks[-1]
-            self._put(-1, low, last.filter(last.time <= since))
-        self.chunks.append((since, rows))
-        self.nbytes += rows.nbytes
-
-    def forget(self, time: int) -> None:
-        """Drop the rows up to `time`."""
-        while len(self.chunks) > 1 and self.chunks[1][0] <= time:
-            self.nbytes -= self.chunks.pop(0)[1].nbytes
-        if self.chunks and self.chunks[0][0] < time:
-            first = self.chunks[0][1]
-            self._put(0, time, first.filter(first.time > time))
-
-    def _put(self, index: int, low: int, rows: Rows) -> None:
-        self.nbytes += rows.nbytes - self.chunks[index][1].nbytes
-        self.chunks[index] = (low, rows)
-
-    def _touching(self, after: int, upto: int) -> list[tuple[Rows, bool]]:
-        """Return the chunks that (after, upto] touches, and whether each reaches outside it."""
-        found: list[tuple[Rows, bool]] = []
-        high = OPEN
-        for low, rows in reversed(self.chunks):
-            if low < upto or not found:
-                found.append((rows, low < after or high > upto))
-            if low <= after:
-                break
-            high = low
-        return found[::-1]
-
-    def pieces(self, after: int = NEVER, upto: int = OPEN) -> list[Rows]:
-        """Return the rows in (after, upto], as chunks in time order."""
-        return [
-            rows.filter(_within(rows, after, upto)) if cut else rows
-            for rows, cut in self._touching(after, upto)
-        ]
-
-    def read(self, after: int = NEVER, upto: int = OPEN) -> Rows:
-        """Return the rows in (after, upto], sorted."""
-        touched = [(r, cut) for r, cut in self._touching(after, upto) if len(r)]
-        if len(touched) < 2:
-            rows, cut = touched[0] if touched else (self.chunks[-1][1], True)
-            return rows.filter(_within(rows, after, upto)) if cut else rows
-        rows = Rows.concat([rows for rows, _ in touched])
-        chosen = np.flatnonzero(_within(rows, after, upto))
-        return rows.take(chosen[key_order(rows.groups()[chosen])])
-
-    def view(self, after: int, known: int) -> Rows:
-        """Return the rows after a time, as they were when nothing after `known` had happened."""
-        if isinstance(self.chunks[-1][1], Spans):
-            return clip(self.read(after), after, known)
-        return self.read(after, known)
+    def repeats(self, since: int, rows: Rows, whole: bool) -> bool:
+        """Take note of a patch. It is `whole` if it has every entity's rows after `since`."""
+        if isinstance(rows, Spans):
+            same = since >= self.since and _same(self.spans, since, rows)
+            if not same:
+                self.since, self.spans = since, rows
+            return same
+        if not len(rows) and self._latest <= since:
+            return True
+        # The first patch of a run has all that can still change.
+        before = NEVER if self._latest == OPEN else self._latest
+        before = min(before, since) if whole else before
+        self._latest = int(rows.time.max(initial=before))
+        return False
 
 
-def _within(rows: Rows, after: int, upto: int) -> Array:
-    return (rows.time > after) & (rows.time <= upto)
+def _same(old: Spans, since: int, new: Spans) -> bool:
+    kept = old.end > since
+    if np.count_nonzero(kept) != len(new):
+        return False
+    if not len(new):
+        return True
+    if (old.end[kept] != new.end).any():
+        return False
+    for name, column in new.columns.items():
+        was = old[name]
+        if isinstance(column, Text):
+            was, column = (text.codes for text in Text.unify([was, column]))
+        if (was[kept] != column).any():
+            return False
+    return True
 
 
 def clip(rows: Rows, after: int, upto: int) -> Rows:
     """Return what the times (after, upto] see of the rows."""
+    if not len(rows):
+        return rows
     if not isinstance(rows, Spans):
-        return rows.filter(_within(rows, after, upto))
+        return rows.filter((rows.time > after) & (rows.time <= upto))
     rows = rows.filter((rows.end > after) & (rows.start <= upto))
     return rows.assign(time=np.where(rows.end > upto, OPEN, rows.end))
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from operators.engine.broadcast import without_detours
 from operators.engine.exchange import Router
 from operators.graph.identity import check_names, fingerprint
-from operators.graph.nodes import Exchange, Node, Source, walk
+from operators.graph.nodes import Exchange, Kernel, Node, Source, walk
 from operators.rules.events import Events, Input
 
 
@@ -25,6 +25,7 @@ class Task:
     round: int
     receives: bool
     """Whether its rows come from the readers or from other shards."""
+    stores: bool
 
 
 class Plan:
@@ -46,6 +47,7 @@ class Plan:
                 keep,
                 max((each.round for each in inputs), default=0) + moves,
                 moves or isinstance(node.step, Source),
+                isinstance(node.step, Source | Kernel),
             )
         self.router, self.tasks = router, list(tasks.values())
         self.outputs = {name: tasks[node] for name, node in outputs.items()}

@@ -1,14 +1,15 @@
 """The last step on each shard: what has become final, and how the current answer has changed."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from operators.columns.ordering import pack
 from operators.columns.rows import NEVER, OPEN, Rows, Spans
-from operators.engine.patch import Log, Patch, with_columns
+from operators.engine.log import Log
+from operators.engine.patch import NOTHING, Patch, with_columns
 from operators.engine.window import Tick
 
 
@@ -38,32 +39,47 @@ class Output:
     def __init__(self, revised: bool, saved: Any) -> None:
         self.revised, self.log = revised, Log(saved["log"] if saved else ())
         self.born: int = saved["born"] if saved else NEVER
+        self._known: int = saved["log"][0][0] if saved and saved["log"] else OPEN - 1
         self._replaced = False
+        self.log.forget(saved.get("settled", NEVER) if saved else NEVER)
 
     def save(self) -> dict[str, Any]:
-        return {"log": self.log.save(), "born": self.born}
+        return {"log": self.log.saver()(), "born": self.born, "settled": self.log.floor}
 
     def restart(self, time: int) -> None:
         self.born, self._replaced = time, True
 
     def take(self, patch: Patch) -> tuple[Rows, Spans | None]:
         """Return what has become final and, at a query time, the updates."""
-        since, rows, log = patch.since, patch.rows, self.log
+        updates = None if patch.changes is NOTHING else self._revise(patch)
+        return self.log.release(patch.settled), updates
+
+    def _revise(self, patch: Patch) -> Spans | None:
+        since, cut, rows, log = patch.since, patch.cut, patch.rows, self.log
         if self.born > NEVER:
-            since, rows = max(since, self.born), _after(rows, self.born)
+            rows = _after(rows, self.born)
+        if since < (edge := max(self.born, log.floor)):
+            since, rows = edge, rows.filter(rows.time > edge)
+            cut = (
+                edge
+                if isinstance(cut, int)
+                else replace(cut, times=np.maximum(cut.times, edge), rest=max(cut.rest, edge))
+            )
         if self._replaced:
-            self._replaced, since = False, NEVER
+            self._replaced, since, cut = False, NEVER, NEVER
             # A history says nothing of the times after those that it has settled.
-            known = log.chunks[0][0] + 1 if log.chunks and patch.tick.query is None else OPEN
-            old = [_upto(each, min(known, self.born), rows) for each in log.pieces()]
-            rows = Rows.concat([rows, *old]).sort()
+            known = min(self._known + 1 if patch.tick.query is None else OPEN, self.born)
+            if log.latest > since:
+                rows = Rows.concat([rows, _upto(log.read(since), known, rows)]).sort()
         updates = None
         if self.revised and patch.tick.query is not None:
-            updates = difference([*log.pieces(since), Spans.empty()], rows)
-        log.replace(since, rows)
-        final = Rows.concat(log.pieces(NEVER, patch.settled))
-        log.forget(patch.settled)
-        return final, updates
+            old = log.read(since, order=False) if log.latest > since else rows.slice(0, 0)
+            updates = difference(old, rows)
+        if since == NEVER:
+            self.log = Log()
+            self.log.forget(log.floor)
+        self.log.replace(since, rows, cut)
+        return updates
 
 
 def _after(rows: Rows, time: int) -> Rows:
@@ -80,9 +96,9 @@ def _upto(rows: Rows, time: int, like: Rows) -> Rows:
     return with_columns(rows.filter(rows.time <= time), like)
 
 
-def difference(old: Sequence[Any], new: Any) -> Spans:
+def difference(old: Any, new: Any) -> Spans:
     """Return the new intervals that the old lack or end elsewhere, and the old that are gone."""
-    both: Spans = Spans.concat([*old, new])
+    both: Spans = Spans.concat([old, new])
     is_new = np.arange(len(both)) >= len(both) - len(new)
     identity = pack((both.groups(), both.start))[0]
     order = identity.argsort(kind="stable")

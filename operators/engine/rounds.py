@@ -11,22 +11,23 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
-from operators.columns.rows import NEVER, OPEN, SECOND, Rows, Spans
+from operators.columns.rows import NEVER, OPEN, SECOND
 from operators.engine.broadcast import Broadcast
-from operators.engine.exchange import Gather, Intake
+from operators.engine.exchange import ORIGIN, Gather, Intake
 from operators.engine.failures import reporting
-from operators.engine.fold import Fold
+from operators.engine.fold import Fold, blank
 from operators.engine.logic import TickLogic, freeze, thaw
-from operators.engine.patch import Patch
+from operators.engine.patch import NOTHING, Patch, Sent
 from operators.engine.plan import Plan, Task
 from operators.engine.publish import Answer, Output
-from operators.engine.stored import Labels, Stored, kind
+from operators.engine.stored import Labels, Stored
 from operators.engine.window import Batch, Tick
 from operators.graph.identity import fingerprint
-from operators.graph.nodes import Kernel, Map
-from operators.rules.events import Input
+from operators.graph.nodes import Exchange, Kernel, Map
+from operators.rules.events import Input, Rekey
 
 log = logging.getLogger("liffey")
+_COUNT_BYTES_EVERY = 16
 RESUMED = {"format": 2}
 """The snapshot of the first round. It says that `Publish` has one too."""
 
@@ -40,7 +41,10 @@ class Work:
     stored: Stored | None
     """There on the first tick of a run."""
     patches: dict[int, Patch] = field(default_factory=dict)
-    states: dict[int, Any] = field(default_factory=dict)
+    savers: dict[int, Callable[[], Any]] = field(default_factory=dict)
+    """Each gives a node's state as it was after this tick."""
+    nbytes: int = 0
+    """What its nodes keep, on the ticks when that is counted."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +68,7 @@ def split(plan: Plan, batch: Batch) -> list[tuple[str, Parcel]]:
             with reporting(task.node.rule):
                 parts = plan.router.scatter(step.take(batch.rows.get(step.stream), task.keep))
             for to, rows in enumerate(parts):
-                patches[to][task.number] = Patch(
-                    task.number, to, tick, NEVER, tick.settled, rows, {}
-                )
+                patches[to][task.number] = Patch(task.number, to, tick, NEVER, tick.settled, rows)
     return [(key, Parcel(batch.part, to, tick, patches[to])) for to, key in enumerate(keys)]
 
 
@@ -77,9 +79,9 @@ def send(plan: Plan, index: int, item: tuple[str, Work]) -> list[tuple[str, Parc
     for task in plan.rounds[index]:
         if task.receives:
             patch = work.patches[task.inputs[0]]
-            to_all = isinstance(task.node.step, Broadcast)
-            rows = patch.rows.keep(task.keep) if task.keep else patch.rows
-            for to, part in enumerate([rows] * len(keys) if to_all else plan.router.scatter(rows)):
+            whole = isinstance(task.node.step, Broadcast) or patch.changes is NOTHING
+            rows = patch.rows.slice(0, 0) if patch.changes is NOTHING else patch.rows
+            for to, part in enumerate([rows] * len(keys) if whole else plan.router.scatter(rows)):
                 patches[to][task.number] = replace(patch, rows=part)
     return [
         (key, Parcel(work.shard, to, work.tick, patches[to], work if to == work.shard else None))
@@ -92,6 +94,7 @@ class Round(TickLogic):
         super().__init__(senders)
         self.plan, self.tasks = plan, plan.rounds[index]
         self.parts: dict[int, Any] = {}
+        self._ticks = 0
 
     def sender(self, item: Parcel) -> int:
         return item.sender
@@ -99,24 +102,34 @@ class Round(TickLogic):
     def on_tick(self, items: Mapping[int, Parcel]) -> Work:
         parcels = [items[sender] for sender in range(len(items))]
         work = self._work(parcels)
-        patches = work.patches
+        patches, counting = work.patches, not self._ticks % _COUNT_BYTES_EVERY
+        self._ticks += 1
         for task in self.tasks:
-            with reporting(task.node.rule):
+            try:
                 if task.receives:
                     inputs = [parcel.patches[task.number] for parcel in parcels]
-                else:
-                    inputs = [patches[number] for number in task.inputs]
                 if work.stored:
-                    self.parts[task.number] = _build(task, work.stored, inputs)
+                    given = inputs if task.receives else [patches[n] for n in task.inputs]
+                    self.parts[task.number] = _build(task, work.stored, given)
                 part = self.parts[task.number]
-                patches[task.number] = (
-                    part.receive(inputs, work.shard) if task.receives else part.on_tick(patches)
-                )
-            if not isinstance(part, _Mapped):
-                work.states[task.number] = part.save()
+                if task.receives:
+                    patches[task.number] = part.receive(inputs, inputs[self._own(work)])
+                else:
+                    patches[task.number] = part.on_tick(patches)
+            except Exception:
+                with reporting(task.node.rule):
+                    raise
+            if task.stores:
+                work.savers[task.number] = part.saver()
+            if counting:
+                work.nbytes += part.nbytes
             for number in self.plan.spent[task]:
                 del patches[number]
         return work
+
+    def _own(self, work: Work) -> int:
+        """Return which sender's patches have this shard's number."""
+        return work.shard
 
     def _work(self, parcels: Sequence[Parcel]) -> Work:
         work = parcels[parcels[0].to].work
@@ -154,6 +167,9 @@ class FirstRound(Round):
     def snapshot(self) -> Any:
         return RESUMED
 
+    def _own(self, work: Work) -> int:
+        return 0
+
     def _work(self, parcels: Sequence[Parcel]) -> Work:
         shard, stored = parcels[0].to, None
         if not self.parts:
@@ -165,34 +181,59 @@ class FirstRound(Round):
 
 
 class _Mapped:
+    nbytes = 0
+
     def __init__(self, task: Task) -> None:
-        self.task, step = task, task.node.step
-        self.change: Callable[[Any], Rows] = Rows.sort
-        if isinstance(step, Map):
-            self.change = partial(step.apply_for, wanted=task.keep) if task.keep else step.apply
+        self.task, self.sent, step = task, Sent(), task.node.step
+        assert isinstance(step, Map)
+        self.change = partial(step.apply_for, wanted=task.keep) if task.keep else step.apply
+        self.rekeys = isinstance(step, Rekey)
 
     def on_tick(self, patches: Mapping[int, Patch]) -> Patch:
         task = self.task
         patch, needs = patches[task.inputs[0]], task.needs[0]
-        rows = self.change(patch.rows.keep(needs) if needs else patch.rows)
-        return replace(patch, node=task.number, rows=rows.keep(task.keep) if task.keep else rows)
+        rows, changes, live = patch.rows, patch.changes, patch.tick.query is not None
+        if changes is not NOTHING:
+            rows, keep = rows.keep(needs) if needs else rows, task.keep
+            if live and self.rekeys and keep:
+                # The changes are by the old entity, so the exchange that follows needs that too.
+                rows, keep = (
+                    task.node.step.apply(rows.assign(**{ORIGIN: rows.entity})),
+                    [*keep, ORIGIN],
+                )  # type: ignore[attr-defined]
+            else:
+                rows = self.change(rows)
+            rows = rows.keep(keep) if keep else rows
+            if live and self.sent.repeats(patch.since, rows, changes is None):
+                changes = NOTHING
+        return Patch(
+            task.number, patch.shard, patch.tick, patch.since, patch.settled, rows, changes
+        )
+
+
+class _Regrouped(Gather):
+    """An exchange in which no row leaves its shard."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__(task.number)
+        self.input = task.inputs[0]
+
+    def on_tick(self, patches: Mapping[int, Patch]) -> Patch:
+        return self.receive([patches[self.input]], patches[self.input])
 
 
 def _build(task: Task, stored: Stored, inputs: Sequence[Patch]) -> Any:
-    if kind(task) is None:
+    node = task.node
+    if isinstance(node.step, Exchange):
+        return Gather(task.number) if task.receives else _Regrouped(task)
+    if task.receives:
+        saved = stored.state(task, [inputs[0].rows])
+        return Intake(task.number, saved, stored.until, stored.settled)
+    if not isinstance(node.step, Kernel):
         return _Mapped(task)
-    given = [inputs[0].rows]
-    if not task.receives:
-        given = [p.rows.keep(n) if n else p.rows for p, n in zip(inputs, task.needs, strict=True)]
-    saved, node = stored.state(task, given), task.node
-    if isinstance(node.step, Kernel):
-        saved = saved or {
-            "checkpoint": [NEVER, {}, Spans.empty()],
-            "reached": stored.until,
-            "logs": [[] for _ in task.inputs],
-        }
-        return Fold(task.number, node.name, node.step, task.inputs, task.needs, freeze(saved))
-    return Intake(saved, stored.until) if kind(task) == "intake" else Gather(task.number, saved)
+    given = [p.rows.keep(n) if n else p.rows for p, n in zip(inputs, task.needs, strict=True)]
+    saved = stored.state(task, given) or blank(len(inputs), stored.until)
+    return Fold(task.number, node.name, node.step, task.inputs, task.needs, freeze(saved))
 
 
 class Publish(TickLogic):
@@ -204,6 +245,7 @@ class Publish(TickLogic):
         super().__init__(1)
         self.labels, self.revised, self._snapshot = labels, revised, snapshot
         self._work: Work | None = None
+        self._nbytes = 0
         if snapshot is not None:
             # An error here would be a panic, so the first round is the one to open it.
             loaded[snapshot["state"]["shard"]] = snapshot
@@ -222,10 +264,10 @@ class Publish(TickLogic):
             if changes is not None:
                 updates[name] = changes
             settled = min(settled, patch.settled)
-        kept = {node: size for each in work.patches.values() for node, size in each.kept.items()}
-        size = sum(kept.values()) + sum(output.log.nbytes for output in self.outputs.values())
+        if work.nbytes:
+            self._nbytes = work.nbytes + sum(each.log.nbytes for each in self.outputs.values())
         work.patches, work.stored, self._snapshot = {}, None, None
-        return Answer(work.shard, work.tick, final, updates, size, settled)
+        return Answer(work.shard, work.tick, final, updates, self._nbytes, settled)
 
     def _begin(self, shard: int, stored: Stored) -> None:
         self.outputs: dict[str, Output] = {}
@@ -247,7 +289,8 @@ class Publish(TickLogic):
         if not (work := self._work):
             return self._snapshot
         outputs = {name: output.save() for name, output in self.outputs.items()}
-        return freeze(self.labels.store(work.shard, work.tick.until, work.states, outputs))
+        states = {number: saver() for number, saver in work.savers.items()}
+        return freeze(self.labels.store(work.shard, work.tick, states, outputs))
 
 
 def _when(time: int) -> str:

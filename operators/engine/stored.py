@@ -2,7 +2,7 @@
 
 format    2
 shard     its number, of `shards`
-until     the clock's time
+until     the clock's time, and that up to which it had `settled`
 rules     the manifest of the named rules
 nodes     for each node that has state: identity, fingerprint, kind, the fingerprints of its
           inputs, what its generated columns mean, and its state
@@ -16,6 +16,7 @@ from typing import Any
 from operators.columns.rows import NEVER, Rows
 from operators.engine.patch import with_columns
 from operators.engine.plan import Plan, Task
+from operators.engine.window import Tick
 from operators.graph.fingerprint import digest
 from operators.graph.identity import (
     ChangedRules,
@@ -26,17 +27,15 @@ from operators.graph.identity import (
     holdings,
     identity,
 )
-from operators.graph.nodes import Kernel, RuleError, Source
+from operators.graph.nodes import RuleError
 from operators.graph.roles import Role
 
 FORMAT = 2
 
 
 def kind(task: Task) -> str | None:
-    """Say which of the engine's stateful parts runs a task, if any does."""
-    if task.receives:
-        return "intake" if isinstance(task.node.step, Source) else "gather"
-    return "fold" if isinstance(task.node.step, Kernel) else None
+    """Say which of the engine's parts keeps a task's state, if it has any."""
+    return ("intake" if task.receives else "fold") if task.stores else None
 
 
 class Labels:
@@ -63,7 +62,7 @@ class Labels:
     def store(
         self,
         shard: int,
-        until: int,
+        tick: Tick,
         states: Mapping[int, Any],
         outputs: Mapping[str, Any],
     ) -> dict[str, Any]:
@@ -72,7 +71,8 @@ class Labels:
             "format": FORMAT,
             "shard": shard,
             "shards": len(self.plan.router.keys),
-            "until": until,
+            "until": tick.until,
+            "settled": tick.settled,
             "rules": self.rules,
             "nodes": [{**self.nodes[number], "state": state} for number, state in states.items()],
             "outputs": {
@@ -88,6 +88,7 @@ class Stored:
     def __init__(self, labels: Labels, saved: Mapping[str, Any] | None = None) -> None:
         self.labels, self.saved = labels, saved or {}
         self.until: int = self.saved.get("until", NEVER)
+        self.settled: int = self.saved.get("settled", NEVER)
         self._by_meaning: dict[tuple[str, str], list[Any]] = {}
         if not saved:
             return
@@ -145,4 +146,4 @@ class Stored:
 
 def _fitted(rows: Rows, like: Rows, renamed: Mapping[str, str]) -> Rows:
     rows = type(rows)({renamed.get(name, name): column for name, column in rows.columns.items()})
-    return with_columns(rows, like).assign(**rows.keep(["_sender"]).columns)
+    return with_columns(rows, like)

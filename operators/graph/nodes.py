@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from operators.columns.rows import OPEN, SECOND, Rows, Text, micros
+from operators.columns.rows import NEVER, OPEN, SECOND, Array, Ints, Rows, Text, micros
 from operators.graph.roles import Part, Role
 
 Key = tuple[str, ...]
@@ -111,6 +111,12 @@ class Stretch:
     start: int
     stop: int
     known: int
+    starts: Callable[[Rows], Ints] | None = None
+    """For a `stateless` kernel, it may give each row's entity a later start of its own."""
+
+    def begun(self, rows: Rows) -> Array:
+        """Mark the rows that are after the start."""
+        return rows.time > (self.starts(rows) if self.starts else self.start)
 
 
 class Kernel(Step, ABC):
@@ -124,6 +130,16 @@ class Kernel(Step, ABC):
     """How much later, in microseconds, an input can be than the output that it affects."""
     behind: int = 0
     """How much input from before the stretch it is shown again, in microseconds."""
+    stateless: bool = False
+    """Whether it never keeps state. It is then shown only the entities that have changed."""
+    timeless: bool = False
+    """Whether its output changes only when its input does, and never as time passes."""
+    aligned: bool = True
+    """Whether all its inputs are about the same entities."""
+
+    def due(self, state: State) -> int:
+        """Return when its output next changes, once its input is past `ahead` and `behind`."""
+        return NEVER if state else OPEN
 
     @abstractmethod
     def advance(self, state: State, inputs: Sequence[Any], stretch: Stretch) -> tuple[State, Rows]:

@@ -88,6 +88,8 @@ def _swept(name: str, key: Key, conditions: Mapping[str, Condition]) -> Fluent:
 
 
 class HoldsFor(Kernel):
+    stateless = timeless = True
+
     def __init__(self, name: str, conditions: Mapping[str, Condition]) -> None:
         self.conditions = conditions
         self.holdings: dict[str, Holding] = {}

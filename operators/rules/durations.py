@@ -64,6 +64,8 @@ def _edges(fluent: Fluent, edge: Edge, kinds: dict[str, type]) -> Events:
 
 
 class Lasting(Kernel):
+    stateless = True
+
     def __init__(self, least: int, backdate: bool) -> None:
         self.least, self.backdate, self.ahead = least, backdate, least if backdate else 0
 
@@ -78,6 +80,8 @@ class Lasting(Kernel):
 
 
 class CloseGaps(Kernel):
+    stateless = True
+
     def __init__(self, most: int) -> None:
         self.most = self.ahead = self.behind = most
 
@@ -88,6 +92,7 @@ class CloseGaps(Kernel):
 
 
 class JustAfter(Kernel):
+    stateless = timeless = True
     ahead = 1
 
     def advance(
@@ -98,6 +103,8 @@ class JustAfter(Kernel):
 
 
 class Edges(Kernel):
+    stateless = timeless = True
+
     def __init__(self, edge: Edge, key: Key) -> None:
         self.edge, self.key = edge, key
         self.origin: int | None = None

@@ -81,6 +81,8 @@ def dated(spans: Spans, origin: int | None) -> Ints:
 
 
 class Known(Kernel):
+    timeless = True
+
     def __init__(self, lead: int, origin: int | None = None) -> None:
         self.lead, self.origin = lead, OPEN if origin is None else origin
         self.ahead = lead if origin is None else _FOREVER
@@ -104,6 +106,8 @@ class Known(Kernel):
 class Overlay(Kernel):
     """Gives the intervals of all its inputs, with their values."""
 
+    stateless = timeless = True
+
     def advance(
         self, state: State, inputs: Sequence[Spans], stretch: Stretch
     ) -> tuple[State, Rows]:
@@ -112,6 +116,8 @@ class Overlay(Kernel):
 
 class MarkFirst(Kernel):
     """Says in `first` which intervals start when their entity becomes known."""
+
+    stateless = timeless = True
 
     def advance(
         self, state: State, inputs: Sequence[Spans], stretch: Stretch

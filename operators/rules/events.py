@@ -244,6 +244,7 @@ class Relate(Map):
 
 
 class HoldsAt(Kernel):
+    stateless = timeless = True
     passes = True
 
     def __init__(self, holding: Holding) -> None:
@@ -255,6 +256,8 @@ class HoldsAt(Kernel):
 
 
 class Merge(Kernel):
+    stateless = timeless = True
+
     def __init__(self, kinds: Kinds) -> None:
         self.reads = frozenset(kinds)
 

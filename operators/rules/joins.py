@@ -118,6 +118,8 @@ class Unshared(Map):
 
 
 class Join(Kernel):
+    stateless = timeless = True
+
     def __init__(self, left: Key, right: Key, key: Key) -> None:
         self.left, self.right, self.key = left, right, key
 
@@ -134,6 +136,7 @@ class Join(Kernel):
 
 
 class ForEach(Kernel):
+    stateless = timeless = True
     passes = True
 
     def __init__(self, key: Key) -> None:
@@ -161,6 +164,7 @@ class ForEachRow(Map):
 
 
 class Together(Kernel):
+    stateless = timeless = True
     passes = True
 
     def __init__(self, columns: set[str], within: int) -> None:

@@ -110,6 +110,7 @@ def _next(keys: Ints, after: Ints) -> Ints:
 
 
 class Consecutive(Kernel):
+    stateless = timeless = True
     passes = True
 
     def __init__(

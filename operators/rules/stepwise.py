@@ -66,6 +66,9 @@ class Sequential(Kernel):
         due = Spans.concat([due.filter(resting[1]), self._spans(timers)])
         return {"holding": spans.filter(spans.end == OPEN), "due": due}, spans
 
+    def due(self, state: State) -> int:
+        return int(state["due"].end.min(initial=OPEN)) if state else OPEN
+
     def _fired(self, number: int, inputs: Sequence[Rows]) -> Rows:
         guarded = self.guarded[number]
         rule = guarded.rule

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from operators.columns.rows import Column, Rows, Text
+from operators.columns.rows import OPEN, Column, Rows, Text
 from operators.graph.nodes import Kernel, Key, Node, RuleError, State, Stretch, length, walk
 from operators.graph.roles import Role
 from operators.rules.events import Events, expect_events
@@ -137,6 +137,9 @@ class Speculate(Kernel):
                 raise RuleError(f"{self.name}, for {entity}: {error}") from None
             found += [(entity, e) for e in emitted if stretch.start < e.time <= stretch.stop]
         return {"worlds": saved}, self._rows(found)
+
+    def due(self, state: State) -> int:
+        return OPEN
 
     def _records(self, rows: Rows) -> Iterator[tuple[Any, ...]]:
         columns = [rows[name] for name in ("entity", "time", *self.columns)]

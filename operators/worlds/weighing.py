@@ -105,6 +105,8 @@ class Pool(Kernel):
     The likeliest history changes only where the claims do, so little is lost.
     """
 
+    stateless = timeless = True
+
     def __init__(self, key: Sequence[str], every: int, together: int) -> None:
         self.reads, self.every, self.block = frozenset({*key, "odds"}), every, together * every
         self.ahead = self.behind = self.block - every

@@ -188,7 +188,7 @@ class Replay:
         if isinstance(step, Input):
             rows = step.take(batch.rows.get(step.stream), self._columns[node]).sort()
             since = int(rows.time.min(initial=batch.tick.until + 1)) - 1
-            return Patch(number, 0, batch.tick, since, batch.tick.settled, rows, {})
+            return Patch(number, 0, batch.tick, since, batch.tick.settled, rows)
         rows, kept = inputs[0].rows, self._columns[node.inputs[0]]
         rows = rows.keep(kept) if kept else rows
         rows = step.apply(rows) if isinstance(step, Map) else rows.sort()

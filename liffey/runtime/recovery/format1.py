@@ -15,6 +15,7 @@ from operators.engine.logic import freeze, thaw
 from operators.engine.plan import Plan
 from operators.engine.rounds import RESUMED
 from operators.engine.stored import Labels, kind
+from operators.engine.window import Tick
 from operators.graph.identity import fingerprint, manifest
 from operators.graph.nodes import Map, Node
 from operators.graph.roles import Role
@@ -56,7 +57,7 @@ def upgrade(folder: Path, app: "Application") -> None:
 class _Upgrade:
     def __init__(self, what: str, app: "Application", store: Store, clock: Any) -> None:
         self.what, self.app, self.store = what, app, store
-        self.basis, self.until = clock["basis"], clock["clock"]["tick"][0]
+        self.basis, self.tick = clock["basis"], Tick(*clock["clock"]["tick"][:2])
         self.steps = {name.removeprefix(_FLOW): s for name, s in store.snapshots().items()}
         self.router = Router(app.shards, app.recovery.layout.locations, even=False)
 
@@ -77,6 +78,8 @@ class _Upgrade:
 
     def _shard(self, shard: int, key: str, published: Mapping[str, Any]) -> dict[str, Any]:
         states = {n: thaw(by_key[key].read()) for n, by_key in self.steps.items() if " #" in n}
+        # An exchange stored a list of rows, which it now gets again from the steps before it.
+        states = {name: state for name, state in states.items() if isinstance(state, dict)}
         stored = stored_groups({name: _kind(state) for name, state in states.items()})
         # Without any rule that was added since, the graph numbers its nodes as it did.
         outputs = {name: self.app.outputs[name] for name in published if name in self.app.outputs}
@@ -98,7 +101,7 @@ class _Upgrade:
             for name, rule in manifest(outputs, built_in).items()
             if not gone.intersection(rule["fingerprint"])
         }
-        value = Labels(plan, rules).store(shard, self.until, kept, {})
+        value = Labels(plan, rules).store(shard, self.tick, kept, {})
         for name, log in published.items():
             same = name in outputs and plan.outputs[name].number not in lost
             mark = fingerprint(outputs[name]) if same else ""
@@ -130,12 +133,8 @@ def _reads_initial_value(node: Node) -> bool:
 
 
 def _kind(state: Any) -> str:
-    if isinstance(state, list):
-        return "gather"
     return "fold" if "checkpoint" in state else "intake"
 
 
 def _converted(state: Any) -> Any:
-    if _kind(state) == "fold":
-        return state
-    return {"logs": [state if isinstance(state, list) else state["log"]]}
+    return state if _kind(state) == "fold" else {"logs": [state["log"]]}
