@@ -102,7 +102,8 @@ class Round(TickLogic):
     def on_tick(self, items: Mapping[int, Parcel]) -> Work:
         parcels = [items[sender] for sender in range(len(items))]
         work = self._work(parcels)
-        patches, counting = work.patches, not self._ticks % _COUNT_BYTES_EVERY
+        patches = work.patches
+        counting = work.tick.query is None or not self._ticks % _COUNT_BYTES_EVERY
         self._ticks += 1
         for task in self.tasks:
             try:

@@ -1,0 +1,52 @@
+"""What a query costs, counted in the rows that a user's function sees."""
+
+import numpy as np
+
+from operators import apply, col, inertia, initiated_at, source
+from operators.columns.rows import SECOND, Rows, Text
+from operators.engine import local
+from operators.engine.window import Window
+from operators.trailing import Mean, trailing
+
+TANKS = [f"t{number}" for number in range(20)]
+
+
+def rows(*given):
+    arrival, time, tank = zip(*given, strict=True)
+    times = {"arrival": np.array(arrival) * SECOND, "time": np.array(time) * SECOND}
+    return Rows({**times, "tank": Text.of(tank), "level": np.ones(len(given))})
+
+
+def watched(seen):
+    def look(level):
+        seen.append(len(level))
+        return level
+
+    return apply(look, col("level"))
+
+
+def test_a_late_row_has_only_its_own_entity_worked_out_again():
+    def work(*late):
+        seen = []
+        levels = source("levels", per="tank", level=float)
+        recent = trailing("recent", levels, 90, mean=Mean(col("level")))
+        punctual = [(time, time, tank) for time in range(10, 900, 10) for tank in TANKS]
+        batches = local.batches({"levels": rows(*punctual, *late)}, Window(600, 60))
+        local.run(batches, {"x": recent.assign(x=watched(seen))}, shards=1)
+        return sum(seen)
+
+    # Its tank has 49 rows from 295 s to the query before, at 780 s, and itself.
+    assert work((800, 295, "t3")) - work() == 50
+
+
+def test_a_rule_with_no_input_rests_until_its_deadline():
+    seen = []
+    rare = source("rare", per="tank", level=float)
+    full = inertia("full", initiated_at(rare, watched(seen) > 0), deadline=1000)
+    others = rows(*((time, time, "t0") for time in range(10, 3000, 60)))
+    batches = local.batches({"rare": rows((10, 10, "t0")), "others": others}, Window(600, 60))
+    answers = local.run(batches, {"full": full}, shards=1, revised=["full"])
+    assert len(seen) == 2
+    changed = [a for a in answers if len(a.updates.get("full", ()))]
+    assert [a.tick.query // SECOND for a in changed] == [60, 1080]
+    assert changed[1].updates["full"].end.tolist() == [1010 * SECOND]
