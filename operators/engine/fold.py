@@ -77,6 +77,7 @@ class Fold:
         settled = max(checkpoints[0].time, min(self._settled) - kernel.ahead)
         settled = OPEN if tick.last else settled
 
+        changes: Changes | None
         if earliest == OPEN and self._rests(tick.until):
             since, rows, changes = OPEN, _NO_SPANS, NOTHING
             self.reached = tick.until
@@ -135,7 +136,9 @@ class Fold:
     def _events(self, since: int, changes: Changes | None, until: int) -> Rows:
         """Run a kernel that has no state, for each entity from where it has changed."""
         kernel, stop = self.kernel, self.reached
-        stretch = Stretch(since, stop, min(until, stop + kernel.ahead), changes and changes.after)
+        stretch = Stretch(
+            since, stop, min(until, stop + kernel.ahead), changes.after if changes else None
+        )
         inputs = self._view(since, stretch.known, until, changes)
         rows = kernel.advance({}, inputs, stretch)[1]
         return rows.filter(stretch.begun(rows) & (rows.time <= stop))

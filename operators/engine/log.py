@@ -168,6 +168,8 @@ def _saved(
     floor: int,
     upto: int,
 ) -> list[list[Any]]:
-    parts = [*((rows, rows.time) for _, rows in old), (recent, times), (new, new and new.time)]
-    kept = [rows.filter((time > floor) & (time <= upto)) for rows, time in parts if rows]
+    parts = [(rows, rows.time) for _, rows in old]
+    parts += [(recent, times)] if recent else []
+    parts += [(new, new.time)] if new else []
+    kept = [rows.filter((time > floor) & (time <= upto)) for rows, time in parts]
     return [[floor, Rows.concat(kept).compact()]] if kept else []

@@ -8,7 +8,6 @@ import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from typing import Any
 
 from operators.columns.rows import NEVER, OPEN, SECOND
@@ -187,8 +186,7 @@ class _Mapped:
     def __init__(self, task: Task) -> None:
         self.task, self.sent, step = task, Sent(), task.node.step
         assert isinstance(step, Map)
-        self.change = partial(step.apply_for, wanted=task.keep) if task.keep else step.apply
-        self.rekeys = isinstance(step, Rekey)
+        self.step, self.rekeys = step, isinstance(step, Rekey)
 
     def on_tick(self, patches: Mapping[int, Patch]) -> Patch:
         task = self.task
@@ -198,12 +196,8 @@ class _Mapped:
             rows, keep = rows.keep(needs) if needs else rows, task.keep
             if live and self.rekeys and keep:
                 # The changes are by the old entity, so the exchange that follows needs that too.
-                rows, keep = (
-                    task.node.step.apply(rows.assign(**{ORIGIN: rows.entity})),
-                    [*keep, ORIGIN],
-                )  # type: ignore[attr-defined]
-            else:
-                rows = self.change(rows)
+                rows, keep = rows.assign(**{ORIGIN: rows.entity}), [*keep, ORIGIN]
+            rows = self.step.apply_for(rows, keep) if keep else self.step.apply(rows)
             rows = rows.keep(keep) if keep else rows
             if live and self.sent.repeats(patch.since, rows, changes is None):
                 changes = NOTHING

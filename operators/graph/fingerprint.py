@@ -273,7 +273,7 @@ def _instructions(code: CodeType) -> object:
     offsets = np.array([step.offset for step in steps])
     found: list[object] = [code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]]
     for step in steps:
-        argument = step.arg
+        argument: object = step.arg
         if step.opcode in dis.hasconst:
             constant = code.co_consts[step.arg or 0]
             argument = None if isinstance(constant, CodeType) else constant

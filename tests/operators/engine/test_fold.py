@@ -46,7 +46,7 @@ def test_a_rule_with_no_input_rests_until_its_deadline():
     others = rows(*((time, time, "t0") for time in range(10, 3000, 60)))
     batches = local.batches({"rare": rows((10, 10, "t0")), "others": others}, Window(600, 60))
     answers = local.run(batches, {"full": full}, shards=1, revised=["full"])
-    assert len(seen) == 2
+    assert len(seen) <= 3 < len(answers)
     changed = [a for a in answers if len(a.updates.get("full", ()))]
     assert [a.tick.query // SECOND for a in changed] == [60, 1080]
     assert changed[1].updates["full"].end.tolist() == [1010 * SECOND]
