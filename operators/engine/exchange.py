@@ -158,6 +158,8 @@ class Intake:
             rows = rows.sort() if live else rows.sort().compact()
             self.log.replace(since, rows, changes)
         self.log.forget(tick.settled)
+        if not live:
+            self.log.shed()
         self._until, self._ticks = tick.until, self._ticks + 1
         return Patch(self.node, own.shard, tick, since, tick.settled, rows, changes)
 

@@ -89,6 +89,8 @@ class Fold:
             del checkpoints[0]
         for log in self.logs:
             log.forget(checkpoints[0].time - kernel.behind)
+            if tick.query is None:
+                log.shed()
         return Patch(self.node, patches[0].shard, tick, since, settled, rows, changes)
 
     def _rests(self, until: int) -> bool:

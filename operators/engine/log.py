@@ -38,6 +38,8 @@ class Log:
         """Those of the recent rows, with `_GONE` for each that was replaced."""
         self._new: Rows | None = None
         self._cut: Cut = OPEN
+        self._before = OPEN
+        """No row but the new is later."""
         self._joined = True
         """Whether the recent rows include the new."""
         self._deepest, self._tidied = OPEN, 0
@@ -58,14 +60,15 @@ class Log:
         cut = since if cut is None else cut
         if self.latest > since:
             table = self._table(since)
-            after = cut if isinstance(cut, int) else getattr(cut, "after", cut)(table)
+            find = cut.after if isinstance(cut, Changes) else cut
+            after = find if isinstance(find, int) else find(table)
             self._times = np.where(self._times > after, _GONE, self._times)
             self.latest = since if isinstance(cut, int) else self.latest
         elif not self._joined:
             self._table(OPEN)
         self._tidy()
         self._new, self._cut = rows, OPEN if callable(cut) else cut
-        self._joined = not len(rows)
+        self._joined, self._before = not len(rows), self.latest
         if len(rows):
             self.latest = max(self.latest, int(rows.time.max()))
 
@@ -78,7 +81,7 @@ class Log:
             return new
         if self.latest <= since or (self._recent is None and self._joined):
             return new.slice(0, 0)
-        if isinstance(self._cut, int) and self._cut <= since:
+        if self._before <= since:
             return new.filter(new.time > (cut.after(new) if cut else since))
         table = self._table(since)
         chosen = (self._times > (cut.after(table) if cut else since)).nonzero()[0]
@@ -99,11 +102,16 @@ class Log:
         self.floor = max(self.floor, time)
         while self._old and self._old[0][0] <= time:
             self._old = self._old[1:]
-        # A stride of a history is large, and little of it is needed again.
-        if self._new is not None and isinstance(self._cut, int) and self._cut < time:
-            if self._joined:
-                self._tidy()
-            self._new, self._cut = self._new.filter(self._new.time > time), time
+
+    def shed(self) -> None:
+        """Drop what is forgotten now. A stride of a history is large, and little of it is kept."""
+        if self._new is None or not isinstance(self._cut, int):
+            return
+        kept = self.saver()()
+        self._new, self._cut = self._new.take(np.empty(0, np.int64)).compact(), OPEN
+        self._recent = kept[0][1] if kept else self._new
+        self._old, self._times, self._joined = (), self._recent.time, True
+        self._before = self.latest = int(self._times.max(initial=_GONE))
 
     def release(self, time: int) -> Rows:
         """Forget the rows up to `time`, and return them."""

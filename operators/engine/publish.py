@@ -52,7 +52,10 @@ class Output:
     def take(self, patch: Patch) -> tuple[Rows, Spans | None]:
         """Return what has become final and, at a query time, the updates."""
         updates = None if patch.changes is NOTHING else self._revise(patch)
-        return self.log.release(patch.settled), updates
+        final = self.log.release(patch.settled)
+        if patch.tick.query is None:
+            self.log.shed()
+        return final, updates
 
     def _revise(self, patch: Patch) -> Spans | None:
         since, cut, rows, log = patch.since, patch.cut, patch.rows, self.log
