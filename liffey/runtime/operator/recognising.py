@@ -1,6 +1,7 @@
 """The operator: streams of rows in, streams of results out."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -12,14 +13,15 @@ from bytewax.testing import TestingSource
 
 from liffey.clock.clock import Reading
 from liffey.errors import UserError
-from liffey.results.formats import jsonl_bytes
-from liffey.results.published import frame_of, intervals_frame, updates_frame
+from liffey.results.formats import TIME_FORMAT, jsonl_bytes
+from liffey.results.published import as_reported, frame_of
 from liffey.results.shares import rejected_frame
 from liffey.runtime.application import Application
 from liffey.runtime.dataflow import answers
 from liffey.runtime.operator.intake import ClockLogic
 from liffey.runtime.operator.order import has_one_order
 from liffey.runtime.workers.launch import as_bytewax_runs
+from operators.columns.rows import OPEN, Rows, shown
 from operators.engine.exchange import FIRST_KEY
 from operators.engine.publish import Answer
 from operators.graph.nodes import unknown
@@ -84,13 +86,33 @@ def _named(stream: str, rows: list[Any]) -> list[tuple[str, tuple[str, list[Any]
 
 
 def _intervals(app: Application, answer: Answer) -> list[Row]:
-    final = [(name, rows) for name in app.reported if len(rows := answer.final[name])]
-    return _dicts(intervals_frame(final, app.times)) if final else []
+    return _spans(app, {name: answer.final[name] for name in app.reported})
 
 
 def _updates(app: Application, answer: Answer) -> list[Row]:
-    changed = [(name, rows) for name, rows in answer.updates.items() if len(rows)]
-    return _dicts(updates_frame(answer.tick.query or 0, changed, app.times)) if changed else []
+    rows = _spans(app, answer.updates)
+    query = as_reported(answer.tick.query, app.times) if rows else None
+    puts = (put for spans in answer.updates.values() for put in spans["put"].tolist())
+    return [
+        {"query": query, "op": "put" if put else "withdraw", **row}
+        for put, row in zip(puts, rows, strict=True)
+    ]
+
+
+def _spans(app: Application, fluents: Mapping[str, Rows]) -> list[Row]:
+    """A tick has few rows, so a frame is made only of their times."""
+    rows = [(name, row) for name, spans in fluents.items() if len(spans) for row in spans.records()]
+    if not rows:
+        return []
+    times = list({row[column] for _, row in rows for column in ("start", "time")} - {OPEN})
+    reported = pl.DataFrame({"time": times}).select(app.times(pl.col("time"))).to_series()
+    reported = reported.dt.to_string(TIME_FORMAT) if reported.dtype.is_temporal() else reported
+    text = dict(zip(times, reported.to_list(), strict=True))
+    return [
+        {"fluent": name, "entity": shown(row["entity"]), "value": row["value"]}
+        | {"start": text[row["start"]], "end": text.get(row["time"])}
+        for name, row in rows
+    ]
 
 
 def _events(app: Application, answer: Answer) -> list[Row]:
