@@ -38,10 +38,13 @@ class Row:
 
 
 class Jumps:
-    """A row jumps if it is more than `leeway` ahead. Its verdict is written on the `Row`."""
+    """A row jumps if it is more than `leeway` ahead. Its verdict is written on the `Row`.
 
-    def __init__(self, leeway: int) -> None:
-        self.leeway = leeway
+    In a sparse feed, rows may also be out of order by as much as the `window` allows.
+    """
+
+    def __init__(self, leeway: int, window: int) -> None:
+        self.leeway, self._window = leeway, window
         self.reached = NEVER
         self.held: list[Row] = []
         self.recent: deque[tuple[int, str]] = deque(maxlen=RECENT)
@@ -51,7 +54,7 @@ class Jumps:
     def add(self, row: Row, floor: int) -> None:
         """`floor` is how far the other partitions have brought the clock."""
         now = max(self.reached, floor)
-        if row.time < self.reached - DAY:
+        if row.time < self.reached - max(DAY, self._window):
             row.reason = BEHIND
         elif row.time <= now + self.leeway and (self.reached > NEVER or row.time >= now - DAY):
             self._believe(row, self.held)
@@ -106,7 +109,8 @@ class Jumps:
         for each in earlier if moves else ():
             each.held_at = row.time if each.held_at == NEVER else each.held_at
             ahead, gone_on = each.time - row.time, row.time > each.held_at + _GOING_ON
-            if abs(ahead) > DAY or (ahead > self.leeway and gone_on):
+            far = ahead > self.leeway and (ahead > self._window or self.busy)
+            if abs(ahead) > max(DAY, self._window) or (far and gone_on):
                 wrong.append(each)
         if wrong:
             self.reject(wrong)

@@ -13,7 +13,7 @@ from bytewax.inputs import StatefulSourcePartition
 from liffey.clock.jumps import RECENT, Jumps, Row, is_past
 from liffey.clock.queue import CONFIRMATIONS, DAY, Queue, arrivals, detached, entities, part_of
 from liffey.formats.schema import LINE, Block
-from operators.columns.rows import NEVER, OPEN, SECOND, Ints
+from operators.columns.rows import NEVER, OPEN, SECOND, Ints, micros
 
 log = logging.getLogger("liffey")
 _YEAR = 365 * DAY
@@ -29,7 +29,7 @@ class Partition:
     ) -> None:
         self.name, self.source, self.queue = name, source, queue
         saved = saved or {}
-        self.jumps = jumps = Jumps(queue.leeway)
+        self.jumps = jumps = Jumps(queue.leeway, micros(queue.window.length) if queue.window else 0)
         jumps.reached = saved.get("reached", NEVER)
         jumps.recent.extend(saved.get("recent", ()))
         jumps.suspects = dict.fromkeys(saved.get("suspects", ()))

@@ -54,13 +54,15 @@ class Feed(FixedPartitionedSource, StatefulSourcePartition):
         return self.at
 
 
-def intake(source):
-    return Intake({"buses": source}, {"buses": {"bus": str}}, RunSettings(), {"buses": ["bus"]})
+def intake(source, **settings):
+    return Intake(
+        {"buses": source}, {"buses": {"bus": str}}, RunSettings(**settings), {"buses": ["bus"]}
+    )
 
 
-def run(source, restart=lambda: False):
+def run(source, restart=lambda: False, **settings):
     """Return the counted rows with their query times, the dropped buses, and the last tick."""
-    running, counted, dropped = Clock(intake(source)), [], []
+    running, counted, dropped = Clock(intake(source, **settings)), [], []
     while not running.tick.last:
         if reading := next(iter(running)):
             for rows in reading.batch.rows.values():
@@ -139,6 +141,14 @@ def test_a_lone_night_bus_and_a_sparse_feed_lose_no_row():
     for rows in night, sparse, feed(minutes=120, every=900):
         counted, dropped, _ = run(Feed(rows))
         assert (len(counted), dropped) == (len(rows), [])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_sparse_feed_may_be_as_far_out_of_order_as_its_window(seed):
+    chance = random.Random(seed)
+    rows = [(chance.choice("abcdefg"), 1500 * n - chance.randrange(9000), 0) for n in range(80)]
+    counted, dropped, _ = run(Feed(rows), window=3 * HOUR)
+    assert (len(counted), dropped) == (len(rows), [])
 
 
 def test_a_feed_whose_time_freezes_is_used_named_and_bounded(monkeypatch, caplog):
