@@ -51,6 +51,12 @@ def running() -> Iterator[None]:
         gc.unfreeze()
 
 
+def give_back_memory() -> None:
+    """Polars has an allocator of its own, and cannot use what the rules' arrays have left free."""
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(None).malloc_trim(0)
+
+
 def leave(status: int) -> NoReturn:
     """Exit without looking for garbage among the libraries' objects, which takes a while."""
     gc.freeze()
