@@ -27,7 +27,7 @@ class Timetabled:
         self.fluents: tuple[Fluent, ...] = ()
         self.tables: dict[str, Table] = {}
         self._matching: Matching | None = None
-        self._fault = ""
+        self._fault, self._has_delays = "", False
         try:
             network = Network(timetable, settings.timetable.off_route)
         except UserError as error:
@@ -44,11 +44,14 @@ class Timetabled:
         return Seen.of(block.rows) if stream == "buses" and len(block.rows) else None
 
     def absorb(self, seen: Seen | None) -> None:
+        if seen:
+            self._has_delays |= seen.without_delay < seen.reports
         if seen and self._matching:
             self._matching.add(seen)
 
     def summarise(self, folder: Path, summary: Summary) -> None:
-        result = Result({}, [], [self._fault], "")
+        why = "" if self._has_delays else "the bus reports have no delay, and the GTFS is not whole"
+        result = Result({}, [], [self._fault], why)
         if self._matching:
             names = (name for name in summary["files"] if undated(name) == table.NAME)
             result = self._matching.result([folder / name for name in names])
