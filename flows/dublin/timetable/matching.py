@@ -133,7 +133,7 @@ class Matching:
                 f"{self._timetable.trips['trip_id'][0][:60]!r}), and they get no stop visits and "
                 "no worked-out delay. The GTFS may be outdated, or another agency's."
             )
-        if 2 * followed < matched and self._reports >= _ENOUGH * trips:
+        if 4 * followed < matched and self._reports >= _ENOUGH * trips:
             return (
                 f"But only {followed:,} of them were seen to pass their stops at about their "
                 "times. Check that the GTFS is the one for these days, and check timezone."

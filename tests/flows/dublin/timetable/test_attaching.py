@@ -100,8 +100,8 @@ def test_a_live_run_that_is_killed_resumes_on_two_workers_with_a_newer_timetable
         rig.published(tmp_path, {"time": reports[half - 1]["time"] - 60})
         rig.snapshot_taken(tmp_path)
     gtfs(tmp_path, trip("A", 12 * 3600, stops=[0, 700, 3000]), *TRIPS)
-    end = reports[-1] | {"time": reports[-1]["time"] + 7200, "trip": "", "bus": "z"}
-    ends = pl.DataFrame([end | {"time": end["time"] + 60 * n} for n in range(5)])
+    end = reports[-1] | {"trip": "", "bus": "z"}
+    ends = pl.DataFrame([end | {"time": end["time"] + 60 * n} for n in range(40)])
     rig.append(tmp_path / "buses.csv", "".join(lines[half:]) + ends.write_csv(include_header=False))
     visits = tmp_path / "out/stop_visits.csv.partial"
     with rig.started(config, *options, "--workers", "2"):
