@@ -19,16 +19,21 @@ def rising(column: pl.Series) -> str:
 
 def packed(intervals: pl.DataFrame) -> dict[str, Any]:
     """Return one fluent's intervals by entity, in whole seconds. An open one has length -1."""
-    ordered = intervals.sort("entity", "start", "value")
-    entities = ordered["entity"].rle().struct.unnest()
-    values = ordered["value"].unique().sort()
+    entities, values = (intervals[name].unique().sort() for name in ("entity", "value"))
+    # Numbers sort several times as fast as names.
+    ordered = intervals.select(
+        "start",
+        "end",
+        entity=pl.col("entity").cast(pl.Enum(entities)).to_physical(),
+        value=pl.col("value").cast(pl.Enum(values)).to_physical(),
+    ).sort("entity", "start", "value")
     start = ordered["start"] // SECOND
     length = (ordered["end"] // SECOND - start).set(ordered["end"] == OPEN, -1)
     return {
-        "entities": entities["value"].to_list(),
-        "counts": numbers(entities["len"]),
+        "entities": entities.to_list(),
+        "counts": numbers(ordered["entity"].rle().struct.field("len")),
         "values": values.to_list(),
-        "value": numbers(values.search_sorted(ordered["value"])) if len(values) > 1 else "",
+        "value": numbers(ordered["value"]) if len(values) > 1 else "",
         "start": rising(start),
         "length": numbers(length),
     }

@@ -2,8 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
+from operators.columns.ordering import key_order, pack
+from operators.columns.rows import Array, Ints
 from operators.kernels.spans import chains
 
 START, END = pl.col("start"), pl.col("end")
@@ -29,20 +32,40 @@ def overlap(
 
     The spans of one group must not overlap each other.
     """
-    weight = pl.lit(1) if weight is None else weight
-    area = pl.col("length") * pl.col("weight")
-    totals = spans.select(*by, "start", length=LENGTH, weight=weight).sort("start")
-    totals = totals.with_columns(before=(area.cum_sum() - area).over(by))
-
-    def up_to(edge: str) -> pl.Series:
-        times = asked.select(*by, time=edge).with_row_index().sort("time")
-        found = times.join_asof(
-            totals, left_on="time", right_on="start", by=by, check_sortedness=False
+    both = _groups(pl.concat([spans.select(by), asked.select(by)]), by)
+    own, other = both[: len(spans)], both[len(spans) :]
+    start, first, last = pack(
+        (own, spans["start"].to_numpy()),
+        *((other, asked[edge].to_numpy()) for edge in ("start", "end")),
+    )
+    order = key_order(start)
+    worth = (
+        np.ones(len(spans), np.int64) if weight is None else spans.select(weight).to_numpy()[:, 0]
+    )
+    # An empty span stands before all, so that every time has one at or before it.
+    group, begun, length, worth = (
+        np.append(-1 if column is own else 0, column[order])
+        for column in (
+            own,
+            spans["start"].to_numpy(),
+            (spans["end"] - spans["start"]).to_numpy(),
+            worth,
         )
-        inside = pl.min_horizontal(pl.col("time") - START, "length") * pl.col("weight")
-        return found.sort("index").select((pl.col("before") + inside).fill_null(0)).to_series()
+    )
+    through = (length * worth).cumsum()
 
-    return up_to("end") - up_to("start")
+    def up_to(keys: Ints, time: Ints) -> Array:
+        span = start[order].searchsorted(keys, "right")
+        later = np.where(group[span] == other, (begun[span] + length[span] - time).clip(0), 0)
+        return np.asarray(through[span] - later * worth[span])
+
+    return pl.Series(up_to(last, asked["end"].to_numpy()) - up_to(first, asked["start"].to_numpy()))
+
+
+def _groups(frame: pl.DataFrame, by: Sequence[str]) -> Ints:
+    """Number each row's group, by the place of the group's first row."""
+    first = frame.with_row_index("row").select(pl.col("row").first().over(by).cast(pl.Int64))
+    return first.to_series().to_numpy()
 
 
 def sliced(spans: pl.DataFrame, width: int, shift: int = 0) -> pl.DataFrame:

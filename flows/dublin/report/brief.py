@@ -9,7 +9,6 @@ from flows.dublin.report.answers import sentences
 from flows.dublin.report.answers.answers import Answers
 from flows.dublin.report.answers.equipment import FLUENTS
 from flows.dublin.report.answers.sentences import Words, length, paragraph, shortened
-from flows.dublin.report.speeds.survey import survey
 from flows.dublin.report.stored.details import BY_BUSES, HEARD, READ
 from flows.dublin.report.stored.findings import Findings
 from flows.dublin.report.stored.folder import Run, open_run
@@ -97,9 +96,7 @@ def _of_place(run: Run, answers: Answers, place: str, moment: int, now: pl.DataF
     where = Findings(run.city, now, NEVER, moment).places.filter(place=place)
     name = shortened(where["name"][0] if len(where) else place)
     spell = where.with_columns(id="place", start=moment - _AROUND, end=moment + _AROUND)
-    passed = survey(
-        run.legs(), (), run.plane, run.city["timezone"], spell, run.city["radius"]
-    ).passed
+    passed = answers.measured.speeds.passed(spell, run.city["radius"])
     buses = sentences.passed(passed.row(0, named=True)) if len(passed) else None
     heard = sorted(set(now.filter(fluent=HEARD)["value"]))
     judged = [{"sensors": "road sensors"}.get(side, side) for side in heard if side != READ]

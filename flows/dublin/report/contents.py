@@ -11,14 +11,14 @@ from flows.dublin.report.answers.bottlenecks import LEAST_MINUTES
 from flows.dublin.report.answers.discarded import discarded
 from flows.dublin.report.answers.dropped import Dropped
 from flows.dublin.report.answers.episodes import GAP, WHOLE
-from flows.dublin.report.answers.equipment import judges
+from flows.dublin.report.answers.equipment import FLUENTS, judges
 from flows.dublin.report.answers.landmarks import compass
 from flows.dublin.report.answers.punctuality import Lines
 from flows.dublin.report.answers.sentences import fault_words
 from flows.dublin.report.stored.findings import MOST_ROWS, Findings
 from flows.dublin.report.stored.folder import COUNTS, Run
 from liffey.report.document import document
-from liffey.report.packing import numbers, packed
+from liffey.report.packing import packed
 from liffey.report.recent import NO_INTERVALS, Recent
 from liffey.results.spelling import ABBREVIATIONS
 from operators.columns.rows import OPEN, SECOND
@@ -69,6 +69,8 @@ def contents(
     first = min(run.span[0] if summary["first_time"] else until, shown.first)
     since = max(first, shown.findings.since)
     findings = Findings(city, intervals, max(since, shown.others.since), until)
+    # A source is at fault in one sense only: that of equipment.csv.
+    repeats = {noisy for faulty, noisy in FLUENTS.values() if faulty in city["fluents"]}
     placed = [findings.places, answers.episodes.select(findings.places.columns).drop_nulls()]
     return {
         **{name: city[name] for name in (*_FACTS, "streams", "close", "tracks")},
@@ -89,12 +91,9 @@ def contents(
         "abbreviations": ABBREVIATIONS,
         "sensors": findings.sensors.rows(),
         "fluents": {
-            name: {
-                "key": key,
-                "finding": name in _FINDINGS,
-                **packed(findings.fluents.get(name, NO_INTERVALS)),
-            }
+            name: {"key": key, **packed(findings.fluents.get(name, NO_INTERVALS))}
             for name, key in city["fluents"].items()
+            if name not in repeats
         },
         "bottlenecks": _bottlenecks(answers),
         "episodes": _episodes(answers),
@@ -157,6 +156,7 @@ def _profiles(answers: Answers) -> list[dict[str, Any]]:
     speeds, marks, found = answers.measured.speeds, answers.landmarks, []
     for route, by_part in speeds.profiles:
         course, length = route.points[-1] - route.points[0], float(route.along[-1])
+        by_part = by_part[: np.flatnonzero(~np.isnan(by_part).all(axis=1)).max(initial=0) + 1]
         middles = route.at((np.arange(len(by_part)) + 0.5) * route.part)
         kmh = np.nan_to_num(np.maximum(3.6 * by_part, 1)).round().astype(np.int64)
         heading = f"{compass(np.degrees(np.arctan2(course.real, course.imag)))}bound"
@@ -166,7 +166,7 @@ def _profiles(answers: Answers) -> list[dict[str, Any]]:
                 "heading": "loop" if abs(course) < length / 4 else heading,
                 "part": round(route.part),
                 "names": marks.beside(middles, route.part / 2),
-                "speeds": numbers(pl.Series(kmh.ravel())),
+                "speeds": ",".join(map(str, kmh.ravel().tolist())),
             }
         )
     return sorted(found, key=lambda it: (it["line"], it["heading"]))

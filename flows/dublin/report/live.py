@@ -150,7 +150,8 @@ class _Running:
             gathered.add_baseline([piece], until)
         if self.due:
             before = time.monotonic()
-            answers = gathered.answers()
+            answers = gathered.answers(run.survey())
+            answers.measured.speeds.close()
             self._measured, self._measured_to = answers.measured, self.until
             self._next_measure = before + _RESTS * (time.monotonic() - before)
         else:

@@ -1,5 +1,6 @@
 """The page and the analyst's files, from a run's folder alone."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from flows.dublin.report.answers import tables
@@ -7,7 +8,7 @@ from flows.dublin.report.answers.answers import Answers, Gathered
 from flows.dublin.report.answers.dropped import Dropped
 from flows.dublin.report.answers.punctuality import Lines
 from flows.dublin.report.contents import Shown, contents, page
-from flows.dublin.report.stored.details import ON_LINE
+from flows.dublin.report.stored.details import HEARD, ON_LINE, READ
 from flows.dublin.report.stored.findings import Findings
 from flows.dublin.report.stored.folder import Run
 from flows.dublin.report.stored.names import PAGE
@@ -18,11 +19,15 @@ from operators.columns.rows import NEVER
 
 MOST_INTERVALS = 400_000
 """The page holds so many of the findings, and so many again of all the other fluents."""
+_UNJUDGED = "no place had a sensor or a bus in service that could tell a queue from free flow"
 
 
 def write(run: Run) -> list[str]:
-    """Write the files, and return their names."""
+    """Write the files, and return their names. The summary learns if no place could be judged."""
     data, answers = gather(run)
+    heard = data["fluents"].get(HEARD)
+    if heard and not len(answers.episodes) and set(heard["values"]) <= {READ}:
+        run.results.summary.get("blind", {}).setdefault("congestion", _UNJUDGED)
     files = {PAGE: page(json_text(data)), **tables.files(answers)}
     for name, content in files.items():
         write_whole(run.results.folder / name, content)
@@ -31,12 +36,15 @@ def write(run: Run) -> list[str]:
 
 def answers_of(run: Run, *others: Shown | Lines) -> Answers:
     gathered = Gathered(run, run.span[1])
-    for intervals in run.intervals():
-        for each in (gathered, *others):
-            each.add(intervals)
-    for earlier in run.baseline:
-        gathered.add_baseline(earlier.intervals(), earlier.span[1])
-    return gathered.answers()
+    # Arrays and frames release the GIL, so a second core can take the legs.
+    with ThreadPoolExecutor(1) as beside:
+        speeds = beside.submit(run.survey)
+        for intervals in run.intervals():
+            for each in (gathered, *others):
+                each.add(intervals)
+        for earlier in run.baseline:
+            gathered.add_baseline(earlier.intervals(), earlier.span[1])
+    return gathered.answers(speeds.result())
 
 
 def gather(run: Run) -> tuple[dict[str, Any], Answers]:

@@ -12,7 +12,7 @@ from flows.dublin.report.answers.landmarks import Landmarks
 from flows.dublin.report.answers.punctuality import VISITS, Visits
 from flows.dublin.report.answers.sentences import Words, episode_brief
 from flows.dublin.report.answers.usual import Calendar
-from flows.dublin.report.speeds.survey import Survey, survey
+from flows.dublin.report.speeds.survey import Survey
 from flows.dublin.report.stored.details import PROBABILITY
 from flows.dublin.report.stored.findings import Findings
 from flows.dublin.report.stored.folder import Run
@@ -20,6 +20,8 @@ from liffey.report.recent import NO_INTERVALS
 from liffey.report.spans import END, START, overlap
 from operators.columns.rows import NEVER
 
+_NEAR = 300
+"""Metres within which a stop names a cell of a grid."""
 _FLUENT = pl.col("fluent")
 
 
@@ -28,6 +30,8 @@ class Measured:
     """What takes a pass over the run's tables. A live page has this made again less often."""
 
     speeds: Survey
+    passed: pl.DataFrame
+    """`Survey.passed` for the episodes."""
     visits: Visits
     read: pl.DataFrame
     """`readings.during` the episodes and, with the id `fault`, each sensor's listed fault."""
@@ -49,8 +53,16 @@ class Answers:
             "speed", -pl.col("occupancy"), "count", "sensor", nulls_last=True
         )
         sensed = worst.group_by("id").agg(pl.col(readings.MEASURES).first(), sensors=pl.len())
-        for more in (self.measured.speeds.passed, sensed):
+        for more in (self.measured.passed, sensed):
             episodes = episodes.join(more, on="id", how="left", maintain_order="left")
+        if self.findings.city["gridded"]:
+            x, y = self.landmarks.plane.metres(
+                episodes["lon"].to_numpy(), episodes["lat"].to_numpy()
+            )
+            near = pl.Series(self.landmarks.beside(x + 1j * y, _NEAR), dtype=pl.String)
+            episodes = episodes.with_columns(
+                name=pl.coalesce("The road near " + pl.lit(near), "The road at " + pl.col("name"))
+            )
         words = Words(self.findings.city["timezone"])
         return [episode_brief(episode, words) for episode in episodes.iter_rows(named=True)]
 
@@ -82,10 +94,12 @@ class Gathered:
         for piece in intervals if len(places) else ():
             self.calendar.add(piece.with_columns(END.clip(None, until)), places)
 
-    def answers(self, measured: Measured | None = None) -> Answers:
+    def answers(self, known: Survey | Measured) -> Answers:
         whole = Findings(self.run.city, self._whole, NEVER, self.until)
         found, faults = episodes.episodes(whole, self.calendar), self.faults.worst()
-        measured = measured or self._measure(whole, found, faults)
+        measured = (
+            self._measure(known, whole, found, faults) if isinstance(known, Survey) else known
+        )
         marks = Landmarks(
             measured.speeds.plane, [whole.landmarks, whole.sensors, measured.visits.stops]
         )
@@ -98,16 +112,19 @@ class Gathered:
             marks,
         )
 
-    def _measure(self, whole: Findings, found: pl.DataFrame, faults: pl.DataFrame) -> Measured:
+    def _measure(
+        self, speeds: Survey, whole: Findings, found: pl.DataFrame, faults: pl.DataFrame
+    ) -> Measured:
         run = self.run
-        earlier = (piece for each in run.baseline for piece in each.legs())
-        speeds = survey(
-            run.legs(), earlier, run.plane, run.city["timezone"], found, run.city["radius"]
-        )
         at_places = found.join(whole.close, on="place")
         at_places = at_places.select("id", "sensor", START, END, about="place")
         at_fault = faults.filter(kind="sensor").select(
             pl.lit("fault").alias("id"), pl.col("id").alias("sensor"), START, END, about=pl.lit("")
         )
         read = readings.during(pl.concat([at_places, at_fault]), run.readings())
-        return Measured(speeds, Visits(run.pieces(VISITS), run.city), read)
+        return Measured(
+            speeds,
+            speeds.passed(found, run.city["radius"]),
+            Visits(run.pieces(VISITS), run.city),
+            read,
+        )

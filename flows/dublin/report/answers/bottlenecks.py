@@ -13,7 +13,8 @@ import polars as pl
 
 from flows.dublin.report.answers.landmarks import Landmarks, compass, in_order
 from flows.dublin.report.answers.usual import SLOTS, Calendar, masks, recurrence
-from flows.dublin.report.speeds.stretches import QUARTER, QUARTERS, Stretch, any_of, grouped
+from flows.dublin.report.speeds.days import QUARTER, QUARTERS
+from flows.dublin.report.speeds.stretches import Stretch, any_of, grouped
 from flows.dublin.report.speeds.survey import Survey
 from flows.dublin.report.stored.findings import Findings
 from liffey.report.spans import LENGTH, union

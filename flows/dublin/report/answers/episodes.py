@@ -18,12 +18,13 @@ _PLACE = ["entity"]
 def episodes(whole: Findings, calendar: Calendar) -> pl.DataFrame:
     """Return the episodes, worst first."""
     spans = chained(whole.of("congestion"), _PLACE, GAP)
-    chances, chance = whole.of(PROBABILITY), pl.col("value").cast(pl.Float64)
+    chances = whole.of(PROBABILITY)
+    percent = (100 * pl.col("value").cast(pl.Float64)).round().cast(pl.Int64)
     spans = spans.with_columns(
         buses=overlap(spans, whole.of(BY_BUSES), _PLACE),
         sensors=overlap(spans, union(whole.at_places(BY_SENSORS), _PLACE), _PLACE),
         weighed=overlap(spans, chances, _PLACE),
-        expected=overlap(spans, chances, _PLACE, chance),
+        expected=overlap(spans, chances, _PLACE, percent),
     )
     spoke = [pl.when(pl.col(side).sum() > 0).then(pl.lit(side)) for side in ("buses", "sensors")]
     found = spans.group_by("chain").agg(
@@ -33,7 +34,9 @@ def episodes(whole: Findings, calendar: Calendar) -> pl.DataFrame:
         pl.col("open").any(),
         congested=LENGTH.sum(),
         intervals=pl.len(),
-        probability=(pl.col("expected").sum() / pl.col("weighed").sum()).fill_nan(None).round(2),
+        probability=(pl.col("expected").sum() / pl.col("weighed").sum() / 100)
+        .fill_nan(None)
+        .round(2),
         sources=pl.concat_str(spoke, separator=" and ", ignore_nulls=True).replace("", None),
     )
     ranked = (

@@ -109,6 +109,7 @@ export class City {
   }
 
   name(kind, entity) {
+    if (kind === "line|direction") return entity.replace(/\|([^|]*)$/, ", direction $1");
     return (kind === "place" && this.places.get(entity)?.name) || entity;
   }
 
@@ -119,7 +120,7 @@ export class City {
   }
 
   kindName(kind) {
-    return kind === "a|b" ? "pair of sensors" : kind.replaceAll("|", " and ");
+    return new Map([["a|b", "pair of sensors"], ["line|direction", "line"]]).get(kind) ?? kind.replaceAll("|", " and ");
   }
 
   valueName(fluent, value) {

@@ -1,7 +1,9 @@
 """A run's legs, set aside on disk by local day, so that only one day is ever in memory."""
 
 import math
+import shutil
 import tempfile
+import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,9 +16,10 @@ from flows.dublin.report.speeds.packing import Batch
 from operators.columns.rows import Array, Ints
 from spatial.sphere import METRES_PER_DEGREE
 
-DAY, CELL, SECTORS = 86_400, 100, 8
-_ROW, _QUARTER = 1 << 19, 900
-"""More cells than go round the Earth, and the seconds within which no clock changes."""
+DAY, QUARTER, QUARTERS = 86_400, 900, 96
+CELL, SECTORS = 100, 8
+_ROW = 1 << 19
+"""More cells than go round the Earth."""
 
 
 @dataclass(frozen=True)
@@ -56,13 +59,14 @@ def on_the_clock(seconds: Ints, zone: str) -> Ints:
     """Return times as the zone's clocks show them, in seconds from 1970."""
     if not len(seconds):
         return seconds
-    quarter = seconds // _QUARTER
+    # No clock changes within a quarter-hour.
+    quarter = seconds // QUARTER
     known, which = np.arange(quarter.min(), quarter.max() + 1), quarter - quarter.min()
     if len(known) > len(seconds):
         known, which = np.unique(quarter, return_inverse=True)
-    times = pl.Series(known * _QUARTER * 1000).cast(pl.Datetime("ms", "UTC"))
+    times = pl.Series(known * QUARTER * 1000).cast(pl.Datetime("ms", "UTC"))
     shown = times.dt.convert_time_zone(zone).dt.replace_time_zone(None).dt.epoch("s").to_numpy()
-    return np.asarray(seconds + (shown - known * _QUARTER).take(which))
+    return np.asarray(seconds + (shown - known * QUARTER).take(which))
 
 
 class Days:
@@ -74,7 +78,8 @@ class Days:
     def __init__(self, plane: Plane, zone: str) -> None:
         self.plane, self.zone = plane, zone
         self.lines: dict[str, int] = {"": 0}
-        self._folder = tempfile.TemporaryDirectory(prefix="liffey-")
+        self._folder = Path(tempfile.mkdtemp(prefix="liffey-"))
+        self.close = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
         self._known: set[int] = set()
 
     def add(self, batch: Batch, but: frozenset[int] = frozenset()) -> None:
@@ -114,8 +119,5 @@ class Days:
                 },
             )
 
-    def close(self) -> None:
-        self._folder.cleanup()
-
     def _path(self, day: int, column: str) -> Path:
-        return Path(self._folder.name, f"{day}.{column}")
+        return self._folder / f"{day}.{column}"

@@ -32,7 +32,7 @@ _READ = ("lon", "lat", "delay", *_SERVICE)
 
 
 def legs(buses: Events) -> Events:
-    kinds = {"bus": str, "line": str, **dict.fromkeys(NUMBERS, float)}
+    kinds = {"line": str, **dict.fromkeys(NUMBERS, float)}
     return Events("report.legs", buses.key, kinds, Legs(), [buses])
 
 
@@ -144,7 +144,6 @@ def _joined(ends: Rows, first: Array, since: int) -> tuple[Rows, Rows]:
     found = ends.keep(("entity", "time", "line")).take(end)
     found = found.assign(
         **middle,
-        bus=found.entity,
         journey=journey[end],
         bearing=np.rint(np.degrees(np.arctan2(east[end], north[end]))) % 360,
         metres=np.rint(metres[end]),

@@ -7,13 +7,11 @@ from math import cos, radians
 import numpy as np
 import polars as pl
 
-from flows.dublin.report.speeds.days import DAY
+from flows.dublin.report.speeds.days import QUARTER, QUARTERS
 from flows.dublin.report.speeds.network import Network
 from operators.columns.ordering import ranges
 from operators.columns.rows import Array
 
-QUARTER = 900
-QUARTERS = DAY // QUARTER
 _WIDEST_BEND = cos(radians(70))
 _PATH_STEP, _GAP, _ASIDE = 200, 400, 80
 _SUMS = ("lost", "weight", "x", "y", "east", "north", "metres", "seconds")

@@ -1,105 +1,81 @@
-"""All that a run's legs show, in two passes over its days."""
+"""All that a run's legs show, in a few passes over its days."""
 
 from collections.abc import Iterable
-from contextlib import closing
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from flows.dublin.report.speeds.days import SECTORS, Days, Plane
+from flows.dublin.report.speeds.days import QUARTER, Days, Plane
+from flows.dublin.report.speeds.jams import jammed
 from flows.dublin.report.speeds.network import Network
 from flows.dublin.report.speeds.packing import Batch
-from flows.dublin.report.speeds.profiles import Profiles, Route
-from flows.dublin.report.speeds.stretches import QUARTER, Jams, Stretch
-from flows.dublin.report.speeds.traffic import Traffic
-from operators.columns.rows import SECOND, Array
+from flows.dublin.report.speeds.passing import TOTALS, passing, worst_direction
+from flows.dublin.report.speeds.profiles import Profiles
+from flows.dublin.report.speeds.stretches import Jams
+from operators.columns.rows import SECOND
 
 _AROUND, _MARGIN = 75, 30
 """A leg's middle may be so many more metres and seconds from a place that its bus was at."""
-_PASSED = {
-    "id": pl.String,
-    **dict.fromkeys(("buses", "metres", "seconds", "lost", "bearing", "unknown"), pl.Int64),
-    "lines": pl.List(pl.String),
-}
 
 
-@dataclass(frozen=True)
 class Survey:
-    plane: Plane
-    lines: list[str]
-    days: dict[int, int]
-    """Each local day, the baseline's too, with a bit for each quarter-hour in which buses ran."""
-    own: frozenset[int]
-    stretches: list[Stretch]
-    profiles: list[tuple[Route, Array]]
-    passed: pl.DataFrame
-    """By each spell's `id`, totals for the buses that passed in the direction that lost most."""
+    """`earlier` legs are a baseline's. Days are local, and those of the run itself are `own`."""
 
+    def __init__(
+        self, legs: Iterable[Batch], earlier: Iterable[Batch], plane: Plane, zone: str
+    ) -> None:
+        self.plane, self._days, self._network = plane, Days(plane, zone), Network()
+        for batch in legs:
+            self._days.add(batch)
+        self.own = self._days.known
+        for batch in earlier if self.own else ():
+            self._days.add(batch, but=self.own)
+        self.lines = list(self._days.lines)
+        self.days: dict[int, int] = {}
+        """Each day, with a bit for each quarter-hour in which buses ran."""
 
-def survey(
-    legs: Iterable[Batch],
-    earlier: Iterable[Batch],
-    plane: Plane,
-    zone: str,
-    spells: pl.DataFrame,
-    radius: float,
-) -> Survey:
-    """`earlier` legs are a baseline's. `spells` have id, lon, lat, start and end."""
-    network, profiles, passed = Network(), Profiles(), [pl.DataFrame(schema=_PASSED)]
-    jams, running = Jams(network), {}
-    spells = spells.drop_nulls(["lon", "lat"])
-    x, y = plane.metres(spells["lon"].to_numpy(), spells["lat"].to_numpy())
-    start, end = spells["start"] // SECOND - _MARGIN, spells["end"] // SECOND + _MARGIN
-    with closing(Days(plane, zone)) as days:
-        for piece in legs:
-            days.add(piece)
-        own = days.known
-        for piece in earlier if own else ():
-            days.add(piece, but=own)
-        lines = list(days.lines)
-        for day, today in days:
-            network.add(today)
+        profiles, jams = Profiles(), Jams(self._network)
+        for day, today in self._days:
+            self._network.add(today)
             quarters = np.flatnonzero(np.bincount(today["clock"] // QUARTER)).tolist()
-            running[day] = sum(1 << quarter for quarter in quarters)
-            if day in own:
+            self.days[day] = sum(1 << quarter for quarter in quarters)
+            if day in self.own:
                 profiles.consider(today)
-        for nth, (day, today) in enumerate(days):
-            traffic = Traffic(today, network)
-            jams.add(nth, traffic.jammed(), day in own)
-            if day in own:
+        for nth, (day, today) in enumerate(self._days):
+            jams.add(nth, jammed(today, self._network), day in self.own)
+            if day in self.own:
                 profiles.add(today)
-                near = traffic.passing(x, y, start.to_numpy(), end.to_numpy(), radius + _AROUND)
-                passed.append(_worst_direction(near, spells["id"], lines))
-    totals = pl.concat(passed).group_by("id")
-    return Survey(
-        plane,
-        lines,
-        running,
-        own,
-        list(jams.stretches()) if own else [],
-        profiles.speeds(),
-        totals.agg(
-            pl.exclude("bearing", "lines").sum(),
-            pl.col("bearing").first(),
-            pl.col("lines").explode().drop_nulls().unique(),
-        ),
-    )
+        self.stretches = list(jams.stretches()) if self.own else []
+        self.profiles = profiles.speeds()
 
+    def close(self) -> None:
+        """Free the legs' room on disk now. `passed` cannot be asked after that."""
+        self._days.close()
 
-def _worst_direction(legs: pl.DataFrame, names: pl.Series, lines: list[str]) -> pl.DataFrame:
-    width = 360 // SECTORS
-    legs = legs.with_columns(heading=(pl.col("bearing") + width // 2) // width % SECTORS * width)
-    ranked = legs.group_by("row", "heading").agg(pl.col("lost", "seconds").sum())
-    ranked = ranked.sort("lost", "seconds", "heading").unique("row", keep="last")
-    legs = legs.join(ranked.select("row", worst="heading"), on="row")
-    legs = legs.filter((pl.col("bearing") - pl.col("worst") + 360 + 67) % 360 <= 2 * 67)
-    line = pl.lit(pl.Series(lines, dtype=pl.String).replace("", None)).gather(pl.col("line"))
-    found = legs.with_columns(id=pl.lit(names).gather(pl.col("row")), line=line).group_by("id")
-    return found.agg(
-        pl.col("bus").n_unique().alias("buses"),
-        pl.col("metres", "seconds", "lost").sum(),
-        bearing=pl.col("worst").first(),
-        unknown=(~pl.col("known")).sum(),
-        lines=pl.col("line").unique(),
-    ).cast(pl.Schema(_PASSED))
+    def passed(self, spells: pl.DataFrame, radius: float) -> pl.DataFrame:
+        """Return by `id` the totals of the buses that passed each lon and lat from start to end."""
+        spells = spells.drop_nulls(["lon", "lat"])
+        x, y = self.plane.metres(spells["lon"].to_numpy(), spells["lat"].to_numpy())
+        start, end = (spells[edge].to_numpy() // SECOND for edge in ("start", "end"))
+        asked = x + 1j * y, start - _MARGIN, end + _MARGIN, radius + _AROUND
+        totals = [pl.DataFrame(schema=TOTALS)]
+        for day, today in self._days if len(spells) else ():
+            if day in self.own:
+                totals.append(worst_direction(passing(today, self._network, *asked)))
+        names = dict(enumerate(self.lines))
+        lines = pl.col("lines").explode().unique()
+        found = (
+            pl.concat(totals)
+            .group_by("row")
+            .agg(
+                pl.exclude("bearing", "lines").sum(),
+                pl.col("bearing").first(),
+                lines.filter(lines > 0),
+            )
+        )
+        return found.with_columns(
+            id=spells["id"].gather(found["row"]),
+            lines=pl.col("lines").list.eval(
+                pl.element().replace_strict(names, return_dtype=pl.String)
+            ),
+        )

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 import polars as pl
 
 from flows.dublin.report.speeds import days, legs, packing
+from flows.dublin.report.speeds.survey import Survey
 from flows.dublin.report.stored.details import READINGS
 from flows.dublin.report.stored.names import FINISHED, LIVE, load
 from liffey.errors import UserError
@@ -67,6 +68,10 @@ class Run:
 
     def legs(self) -> Iterator[packing.Batch]:
         return self._read(packing.FILE, packing.unpacked)
+
+    def survey(self) -> Survey:
+        earlier = (batch for each in self.baseline for batch in each.legs())
+        return Survey(self.legs(), earlier, self.plane, self.city["timezone"])
 
     def readings(self) -> Iterator[pl.DataFrame]:
         numbers = dict.fromkeys(("count", "occupancy", "speed"), pl.Float64)

@@ -42,9 +42,11 @@ class Tracks:
         tally = {"reports": len(reports)}
         if "congestion" in reports:
             flag = reports["congestion"]
-            said = np.flatnonzero(flag.to_numpy() == 1)
-            unplaced = int(self._unplaced(lon[said], lat[said]).sum())
-            tally |= {"with_flag": flag.count(), "flagged": len(said), "flagged_unplaced": unplaced}
+            tally["with_flag"] = flag.count()
+            if self.city.settings.rules == "paper":  # They see no congestion but by the flag.
+                said = np.flatnonzero(flag.to_numpy() == 1)
+                unplaced = int(self._unplaced(lon[said], lat[said]).sum())
+                tally |= {"flagged": len(said), "flagged_unplaced": unplaced}
         x = (lon / 360 + 0.5) * _SIZE
         y = (0.5 - np.arctanh(np.sin(np.radians(lat.clip(-85, 85)))) / (2 * np.pi)) * _SIZE
         cells = np.sort(y.astype(np.int64) << FINEST | x.astype(np.int64) & _SIZE - 1)

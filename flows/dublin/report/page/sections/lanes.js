@@ -29,10 +29,8 @@ function lanesOf(fluent, entity) {
 export function ownLanes(kind, entity) {
   const order = [...FLUENTS.keys()];
   const rank = ({ name }) => (FLUENTS.has(name) ? order.indexOf(name) : order.length);
-  // A source is at fault in one sense only: that of the map and of equipment.csv.
-  const repeats = ({ name }) => name.startsWith("noisy_") && FLUENTS.has(name) && city.equipment[kind]?.fluent !== name;
   const moot = ({ name }) => name === "source_disagreement" && city.streams.length < 2;
-  const fluents = city.about(kind).filter((fluent) => !moot(fluent) && !repeats(fluent));
+  const fluents = city.about(kind).filter((fluent) => !moot(fluent));
   return fluents.sort((a, b) => rank(a) - rank(b)).flatMap((fluent) => lanesOf(fluent, entity));
 }
 

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from flows.dublin.report.speeds.days import CELL, SECTORS, ways_at
+from flows.dublin.report.speeds.jams import jammed
 from flows.dublin.report.speeds.network import Network
-from flows.dublin.report.speeds.traffic import Traffic
+from flows.dublin.report.speeds.passing import passing
 
 
 def random_day(seed, count=700):
@@ -32,12 +33,12 @@ def test_jams_are_those_of_comparing_every_leg_with_every_other(seed):
         return np.abs(values[:, None] - values)
 
     near = (apart(legs["x"] // CELL) <= 1) & (apart(legs["y"] // CELL) <= 1)
-    near &= np.isin(apart(legs["way"] % SECTORS), [0, 1, 7]) & (apart(legs["time"]) <= 1200)
+    near &= np.isin(apart(legs["way"] % SECTORS), [0, 1, 7]) & (apart(legs["clock"] // 900) <= 1)
     all_lost, all_seconds = near @ (moving * lost), near @ (moving * legs["seconds"])
     another = (near & slow & (apart(legs["bus"]) > 0)).any(axis=1)
     core = slow & another & (all_lost >= 150) & (1.75 * all_lost >= 0.75 * all_seconds)
 
-    found = Traffic(legs, network).jammed()
+    found = jammed(legs, network)
     assert set(found.filter("core")["clock"]) == set(legs["clock"][core]) != set()
     inside = near[core].any(axis=0)
     assert sorted(found.select("clock", "lost").rows()) == sorted(
@@ -52,8 +53,8 @@ def test_the_legs_that_pass_a_point_are_those_near_it_in_its_time(radius):
     start, end = np.array([-(10**6), 20_000, 0]), np.array([9000, 10**7, 50_000])
     close = np.hypot(legs["x"] - x[:, None], legs["y"] - y[:, None]) <= radius
     row, leg = np.nonzero(close & (start[:, None] <= legs["time"]) & (legs["time"] <= end[:, None]))
-    found = Traffic(legs, network).passing(x, y, start, end, radius)
-    assert sorted(found.select("row", "clock").rows()) == sorted(
+    found = passing(legs, network, x + 1j * y, start, end, radius)
+    assert sorted(found.select("row", "time").rows()) == sorted(
         zip(row, legs["clock"][leg], strict=True)
     )
     assert set(row) == {0, 1}
