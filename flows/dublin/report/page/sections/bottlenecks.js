@@ -27,7 +27,7 @@ export function drawBottlenecks() {
     ["#Congested", (row) => duration(MINUTE * row.congested_minutes)],
     ["#Days", (row) => number(row.days)],
     ["Usual hours", (row) => row.usual_hours.split(", ").map((hours, index) => [index > 0 && ", ", make("span.whole", hours.replace("-", "–"))])],
-    minutes > 0 && ["Lines", (row) => row.lines],
+    minutes > 0 && ["Lines", (row) => make("span.lines", row.lines)],
     ["Is it new?", (row) => make(`span.tag.${RECURRENCES[row.recurrence][1]}`, { title: `From ${count(row.days_compared, "similar day")}` }, RECURRENCES[row.recurrence][0])],
   ].filter(Boolean);
   const draw = (shown) => table(columns.map(([heading]) => heading), shown, (row) => columns.map(([, cell]) => cell(row)), (row) => row.name);

@@ -35,7 +35,7 @@ function picture({ line, heading, part, names, speeds }, hours) {
   return make(
     "figure",
     make("h3", capital(heading)),
-    make("div.scroll", make("svg", { viewBox: `0 0 ${size.join(" ")}`, width: size[0], height: size[1], ...described }, make("text.side", { x: NAMES - 5, y: 12 }, "km"), top, rows)),
+    make("div.scroll", make("svg", { viewBox: `0 0 ${size.join(" ")}`, width: 1.2 * size[0], style: { minWidth: `${0.85 * size[0]}px` }, ...described }, make("text.side", { x: NAMES - 5, y: 12 }, "km"), top, rows)),
   );
 }
 

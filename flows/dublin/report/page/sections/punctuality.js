@@ -80,6 +80,7 @@ function atStops({ lines, stops }) {
     note("Per cent of calls that were on time, by the hour at which they were due. The worst lines come first."),
     hourGrid("visits", lines.rows, "missed", "visits"),
     make("h3", "Stops, the least often on time first"),
+    note(`Those with under ${LEAST.visits[0]} calls come last.`),
     some("stops", ranked(stops.rows, "missed", LEAST.visits[0]), 6, draw),
     leftOut(stops, "stops"),
   );

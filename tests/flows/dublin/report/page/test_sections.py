@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 import shutil
@@ -12,6 +13,8 @@ from tests.flows.cities import run, table, write_city
 from tests.flows.dublin.report.counts import ARMS, QUIET
 from tests.flows.dublin.report.road import MONDAY
 from tests.flows.dublin.report.town import PLACES, at, report, run_town
+
+RECORDS = ("summary.json", "details/city.json")
 
 
 def cells(rows):
@@ -214,6 +217,37 @@ def test_the_worst_line_and_its_worst_hour_are_in_view(show, tmp_path):
     worst = page.locator("#punctuality .hours tbody tr").first
     assert cells(worst)[0][:3] == ["14", "68%", "08:00"]
     expect(worst.locator(".worst")).to_have_text("100")
+
+
+def test_calls_at_stops_and_gaps_between_buses_are_shown(show, town, tmp_path):
+    out = shutil.copytree(town, tmp_path / "out")
+    calls = [("Quay", "06:10", -61), ("Quay", "06:20", -60), ("Quay", "07:10", 359)]
+    calls += [("Lane", "07:20", 360), ("Lane", "07:30", 900), ("Lane", "07:40", "")]
+    (out / "stop_visits.csv").write_text(
+        "line,stop_id,stop_name,stop_lon,stop_lat,schedule_arrival_time,schedule_departure_time,"
+        "delay\n"
+        + "".join(f"1,{s[0]},{s},-6,53,,2013-07-01T{due}:00Z,{d}\n" for s, due, d in calls)
+    )
+    with (out / "intervals.csv").open("a") as file:
+        file.write("bunching,1|0,true,2013-07-01T06:10:00Z,2013-07-01T06:17:00Z\n")
+    summary, city = (json.loads((out / name).read_text()) for name in RECORDS)
+    summary["files"].append("stop_visits.csv")
+    city["fluents"]["bunching"] = ["line", "direction"]
+    for name, record in zip(RECORDS, (summary, city), strict=True):
+        (out / name).write_text(json.dumps(record))
+    assert main(["report", str(out)]) == 0
+
+    page = show(out)
+    assert cells(page.locator(".visits tbody tr")) == [
+        ["1", "40%", "08:00", "50", "33"],
+        ["Lane L", "0%", "100%", "0%", "2"],
+        ["Quay Q", "67%", "0%", "33%", "3"],
+    ]
+    assert cells(page.locator(".headways tbody tr")) == [
+        ["1, direction 0", "7 min, in 1 spell", "none"]
+    ]
+    page.locator(".headways button").click()
+    expect(page.locator(".lane", has_text="Bunched").locator("i")).to_have_count(1)
 
 
 def test_dropped_rows_are_counted_by_file_and_add_up(show, counts):
