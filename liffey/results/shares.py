@@ -49,14 +49,15 @@ class Share:
     @staticmethod
     def of_answer(contents: Contents, answer: Answer, *, sent: Collection[str]) -> "Share":
         """`sent` is what the sinks and alerts ask for, such as `intervals` and `events`."""
-        published = publish(answer, contents.reported, contents.times)
+        reported = [*contents.reported, *answer.ended]
+        published = publish(answer, reported, contents.times)
         if "events" in sent:
             rules = contents.events.items()
             events = [event_rows(rule, answer.final[name], contents.times) for name, rule in rules]
             published = replace(published, events=events)
         texts: dict[tuple[str, date | None], bytes] = {}
-        if contents.reported:
-            texts |= _texts("", published, answer, contents.reported, contents)
+        if reported:
+            texts |= _texts("", published, answer, reported, contents)
         if contents.details:
             details = publish(answer, contents.details, contents.times)
             texts |= _texts(DETAILS, details, answer, contents.details, contents)

@@ -74,6 +74,8 @@ def answers(
         op.map("batches", readings, lambda reading: reading.batch),
         app.outputs,
         revised=[*app.reported, *app.details],
+        reported=list(app.reported),
+        resumable=app.resumable,
         shards=app.shards,
         locations=app.recovery.layout.locations,
         even=app.recovery.layout.even,

@@ -43,7 +43,7 @@ def run(ticks: Iterable[Batch], outputs: Mapping[str, Node], **options: Any) -> 
     flow = Dataflow("rules")
     answers: list[tuple[str, Answer]] = []
     up = op.input("clock", flow, TestingSource(ticks))
-    op.output("answers", attach(up, outputs, **options), TestingSink(answers))
+    op.output("answers", attach(up, outputs, resumable=False, **options), TestingSink(answers))
     try:
         run_main(flow)  # type: ignore[no-untyped-call]
     except Exception as error:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from operators.engine.broadcast import without_detours
 from operators.engine.exchange import Router
-from operators.graph.identity import check_names, fingerprint
+from operators.graph.identity import check_names
 from operators.graph.nodes import Exchange, Kernel, Node, Source, walk
 from operators.rules.events import Events, Input
 
@@ -30,8 +30,6 @@ class Task:
 
 class Plan:
     def __init__(self, outputs: Mapping[str, Node], router: Router) -> None:
-        for node in walk(outputs.values()):
-            fingerprint(node)
         outputs = without_detours(outputs)
         nodes, wanted = walk(outputs.values()), columns(outputs)
         check_names(nodes)

@@ -1,16 +1,22 @@
 """The last step on each shard: what has become final, and how the current answer has changed."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
-
-from operators.columns.ordering import pack
-from operators.columns.rows import NEVER, OPEN, Rows, Spans
-from operators.engine.log import Log
-from operators.engine.patch import NOTHING, Patch, with_columns
+from operators.columns.rows import NEVER, OPEN, SECOND, Rows, Spans
+from operators.engine.logic import TickLogic
+from operators.engine.output import Output
+from operators.engine.patch import Patch
+from operators.engine.rounds import Work
+from operators.engine.stored import Labels, Packed, Stored
 from operators.engine.window import Tick
+from operators.graph.identity import fingerprint
+
+log = logging.getLogger("liffey")
+_NO_SPANS = Spans.empty()
 
 
 @dataclass(frozen=True)
@@ -27,85 +33,80 @@ class Answer:
     """The bytes of state on this shard."""
     settled: int = NEVER
     """Every output's final rows up to this time have been given."""
+    ended: Sequence[str] = ()
+    """Reported fluents that a resumed job no longer has. This answer has their last intervals."""
 
 
-class Output:
-    """One output's rows that are not yet final.
+class Publish(TickLogic):
+    """Gives each tick's answer, and has Bytewax store the whole shard."""
 
-    If its rule has changed, the old rule answers for the times up to `born`, and the new one for
-    those after.
-    """
+    def __init__(
+        self, labels: Labels, revised: Sequence[str], loaded: dict[int, Any], snapshot: Any
+    ) -> None:
+        super().__init__(1)
+        self.labels, self.revised, self._snapshot = labels, revised, snapshot
+        self._work: Work | None = None
+        self._nbytes = 0
+        if snapshot is not None:
+            # An error here would be a panic, so the first round is the one to open it.
+            loaded[snapshot["shard"]] = snapshot
 
-    def __init__(self, revised: bool, saved: Any) -> None:
-        self.revised, self.log = revised, Log(saved["log"] if saved else ())
-        self.born: int = saved["born"] if saved else NEVER
-        self._known: int = saved["log"][0][0] if saved and saved["log"] else OPEN - 1
-        self._replaced = False
-        self.log.forget(saved.get("settled", NEVER) if saved else NEVER)
+    def sender(self, item: Work) -> int:
+        return 0
 
-    def save(self) -> dict[str, Any]:
-        return {"log": self.log.saver()(), "born": self.born, "settled": self.log.floor}
+    def on_tick(self, items: Mapping[int, Work]) -> Answer:
+        work = self._work = items[0]
+        gone = self._begin(work.shard, work.stored) if work.stored else {}
+        final, updates, settled = {}, {}, OPEN
+        nothing = Patch(0, work.shard, work.tick, NEVER, OPEN, _NO_SPANS)
+        for name, output in (self.outputs | gone).items():
+            patch = nothing if name in gone else work.patches[self.labels.plan.outputs[name].number]
+            final[name], changes = output.take(patch)
+            if changes is not None:
+                updates[name] = changes
+            settled = min(settled, patch.settled)
+        if work.nbytes:
+            self._nbytes = work.nbytes + sum(each.log.nbytes for each in self.outputs.values())
+        work.patches, work.stored, self._snapshot = {}, None, None
+        return Answer(work.shard, work.tick, final, updates, self._nbytes, settled, [*gone])
 
-    def restart(self, time: int) -> None:
-        self.born, self._replaced = time, True
-
-    def take(self, patch: Patch) -> tuple[Rows, Spans | None]:
-        """Return what has become final and, at a query time, the updates."""
-        updates = None if patch.changes is NOTHING else self._revise(patch)
-        final = self.log.release(patch.settled)
-        if patch.tick.query is None:
-            self.log.shed()
-        return final, updates
-
-    def _revise(self, patch: Patch) -> Spans | None:
-        since, cut, rows, log = patch.since, patch.cut, patch.rows, self.log
-        if self.born > NEVER:
-            rows = _after(rows, self.born)
-        if since < (edge := max(self.born, log.floor)):
-            since, rows = edge, rows.filter(rows.time > edge)
-            cut = (
-                edge
-                if isinstance(cut, int)
-                else replace(cut, times=np.maximum(cut.times, edge), rest=max(cut.rest, edge))
+    def _begin(self, shard: int, stored: Stored) -> dict[str, Output]:
+        """Take up the stored outputs, and return the reported ones that are gone."""
+        self.outputs: dict[str, Output] = {}
+        for name, task in self.labels.plan.outputs.items():
+            saved = stored.saved.get("outputs", {}).get(name)
+            self.outputs[name] = Output(name in self.revised, saved)
+            if stored.saved and not (saved and saved["fingerprint"] == fingerprint(task.node)):
+                self.outputs[name].restart(stored.until)
+        if shard == 0 and (afresh := stored.afresh):
+            shown = [name for name in afresh if name in self.outputs] or afresh
+            log.warning(
+                "These rules are new or have changed, and start afresh%s: %s. "
+                "The others keep their state, and what was final stays.",
+                _when(stored.until),
+                ", ".join(shown),
             )
-        if self._replaced:
-            self._replaced, since, cut = False, NEVER, NEVER
-            # A history says nothing of the times after those that it has settled.
-            known = min(self._known + 1 if patch.tick.query is None else OPEN, self.born)
-            if log.latest > since:
-                rows = Rows.concat([rows, _upto(log.read(since), known, rows)]).sort()
-        updates = None
-        if self.revised and patch.tick.query is not None:
-            old = log.read(since, order=False) if log.latest > since else rows.slice(0, 0)
-            updates = difference(old, rows)
-        if since == NEVER:
-            self.log = Log()
-            self.log.forget(log.floor)
-        self.log.replace(since, rows, cut)
-        return updates
+        gone = {}
+        for name, saved in stored.saved.get("outputs", {}).items():
+            if name not in self.outputs and saved["reported"]:
+                gone[name] = Output(True, saved)
+                gone[name].restart(stored.until)
+        return gone
+
+    def snapshot(self) -> Any:
+        if not (work := self._work):
+            return self._snapshot
+        if not self.labels.resumable:
+            return None
+        outputs = {name: output.save() for name, output in self.outputs.items()}
+        states = {number: saver() for number, saver in work.savers.items()}
+        return Packed(self.labels.store(work.shard, work.tick, states, outputs))
 
 
-def _after(rows: Rows, time: int) -> Rows:
-    rows = rows.filter(rows.time > time)
-    return rows.assign(start=np.maximum(rows.start, time)) if isinstance(rows, Spans) else rows
-
-
-def _upto(rows: Rows, time: int, like: Rows) -> Rows:
-    """Return a replaced rule's rows up to a time, with the columns that the new rule gives."""
-    if isinstance(rows, Spans) != isinstance(like, Spans):
-        return like.slice(0, 0)
-    if isinstance(rows, Spans):
-        rows = rows.assign(time=np.minimum(rows.end, time)).filter(rows.start < time)
-    return with_columns(rows.filter(rows.time <= time), like)
-
-
-def difference(old: Any, new: Any) -> Spans:
-    """Return the new intervals that the old lack or end elsewhere, and the old that are gone."""
-    both: Spans = Spans.concat([old, new])
-    is_new = np.arange(len(both)) >= len(both) - len(new)
-    identity = pack((both.groups(), both.start))[0]
-    order = identity.argsort(kind="stable")
-    identity, end = identity[order], both.end[order]
-    replaced = np.append(identity[:-1] == identity[1:], False)[: len(both)]
-    unchanged = np.roll(replaced, 1) & (end == np.roll(end, 1))
-    return both.assign(put=is_new).take(order[~replaced & ~unchanged])
+def _when(time: int) -> str:
+    """Plain numbers of seconds are told from dates by their size."""
+    if time == NEVER:
+        return ""
+    if not 1e8 < time / SECOND < 1e10:
+        return f" at {time / SECOND:g}"
+    return f" at {datetime.fromtimestamp(time // SECOND, UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -1,31 +1,27 @@
-"""The Bytewax steps of one shard: its rounds of rules, and then `Publish`.
+"""The Bytewax steps of one shard: its rounds of rules, which `Publish` follows.
 
 A shard's steps have one key, and so one worker. Each hands the next its patches and its state.
 Only `Publish` gives state to Bytewax, so a rule finds its own again in whichever round it runs.
 """
 
-import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from operators.columns.rows import NEVER, OPEN, SECOND
+from operators.columns.rows import NEVER
 from operators.engine.broadcast import Broadcast
 from operators.engine.exchange import ORIGIN, Gather, Intake
 from operators.engine.failures import reporting
 from operators.engine.fold import Fold, blank
-from operators.engine.logic import TickLogic, freeze, thaw
+from operators.engine.logic import TickLogic, freeze
 from operators.engine.patch import NOTHING, Patch, Sent
 from operators.engine.plan import Plan, Task
-from operators.engine.publish import Answer, Output
-from operators.engine.stored import Labels, Stored
+from operators.engine.stored import Labels, Stored, unpack
 from operators.engine.window import Batch, Tick
-from operators.graph.identity import fingerprint
 from operators.graph.nodes import Exchange, Kernel, Map
 from operators.rules.events import Input, Rekey
 
-log = logging.getLogger("liffey")
 _COUNT_BYTES_EVERY = 16
 RESUMED = {"format": 2}
 """The snapshot of the first round. It says that `Publish` has one too."""
@@ -39,6 +35,7 @@ class Work:
     tick: Tick
     stored: Stored | None
     """There on the first tick of a run."""
+    saving: bool
     patches: dict[int, Patch] = field(default_factory=dict)
     savers: dict[int, Callable[[], Any]] = field(default_factory=dict)
     """Each gives a node's state as it was after this tick."""
@@ -119,7 +116,7 @@ class Round(TickLogic):
             except Exception:
                 with reporting(task.node.rule):
                     raise
-            if task.stores:
+            if task.stores and work.saving:
                 work.savers[task.number] = part.saver()
             if counting:
                 work.nbytes += part.nbytes
@@ -174,10 +171,12 @@ class FirstRound(Round):
         shard, stored = parcels[0].to, None
         if not self.parts:
             with reporting("the stored state"):
-                stored = Stored(self.labels, thaw(self.loaded.pop(shard)) if self.resumed else None)
+                stored = Stored(
+                    self.labels, unpack(self.loaded.pop(shard)) if self.resumed else None
+                )
                 if not self.accept_changes:
                     stored.refuse_changes()
-        return Work(shard, parcels[0].tick, stored)
+        return Work(shard, parcels[0].tick, stored, self.labels.resumable)
 
 
 class _Mapped:
@@ -229,69 +228,3 @@ def _build(task: Task, stored: Stored, inputs: Sequence[Patch]) -> Any:
     given = [p.rows.keep(n) if n else p.rows for p, n in zip(inputs, task.needs, strict=True)]
     saved = stored.state(task, given) or blank(len(inputs), stored.until)
     return Fold(task.number, node.name, node.step, task.inputs, task.needs, freeze(saved))
-
-
-class Publish(TickLogic):
-    """Gives each tick's answer, and has Bytewax store the whole shard."""
-
-    def __init__(
-        self, labels: Labels, revised: Sequence[str], loaded: dict[int, Any], snapshot: Any
-    ) -> None:
-        super().__init__(1)
-        self.labels, self.revised, self._snapshot = labels, revised, snapshot
-        self._work: Work | None = None
-        self._nbytes = 0
-        if snapshot is not None:
-            # An error here would be a panic, so the first round is the one to open it.
-            loaded[snapshot["state"]["shard"]] = snapshot
-
-    def sender(self, item: Work) -> int:
-        return 0
-
-    def on_tick(self, items: Mapping[int, Work]) -> Answer:
-        work = self._work = items[0]
-        if work.stored:
-            self._begin(work.shard, work.stored)
-        final, updates, settled = {}, {}, OPEN
-        for name, output in self.outputs.items():
-            patch = work.patches[self.labels.plan.outputs[name].number]
-            final[name], changes = output.take(patch)
-            if changes is not None:
-                updates[name] = changes
-            settled = min(settled, patch.settled)
-        if work.nbytes:
-            self._nbytes = work.nbytes + sum(each.log.nbytes for each in self.outputs.values())
-        work.patches, work.stored, self._snapshot = {}, None, None
-        return Answer(work.shard, work.tick, final, updates, self._nbytes, settled)
-
-    def _begin(self, shard: int, stored: Stored) -> None:
-        self.outputs: dict[str, Output] = {}
-        for name, task in self.labels.plan.outputs.items():
-            saved = stored.saved.get("outputs", {}).get(name)
-            self.outputs[name] = Output(name in self.revised, saved)
-            if stored.saved and not (saved and saved["fingerprint"] == fingerprint(task.node)):
-                self.outputs[name].restart(stored.until)
-        if shard == 0 and (afresh := stored.afresh):
-            shown = [name for name in afresh if name in self.outputs] or afresh
-            log.warning(
-                "These rules are new or have changed, and start afresh%s: %s. "
-                "The others keep their state, and what was final stays.",
-                _when(stored.until),
-                ", ".join(shown),
-            )
-
-    def snapshot(self) -> Any:
-        if not (work := self._work):
-            return self._snapshot
-        outputs = {name: output.save() for name, output in self.outputs.items()}
-        states = {number: saver() for number, saver in work.savers.items()}
-        return freeze(self.labels.store(work.shard, work.tick, states, outputs))
-
-
-def _when(time: int) -> str:
-    """Plain numbers of seconds are told from dates by their size."""
-    if time == NEVER:
-        return ""
-    if not 1e8 < time / SECOND < 1e10:
-        return f" at {time / SECOND:g}"
-    return f" at {datetime.fromtimestamp(time // SECOND, UTC):%Y-%m-%dT%H:%M:%SZ}"

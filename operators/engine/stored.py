@@ -1,19 +1,23 @@
 """A shard's state as it is stored: by the identity of each rule, whatever step ran it.
 
-format    2
-shard     its number, of `shards`
-until     the clock's time, and that up to which it had `settled`
-rules     the manifest of the named rules
-nodes     for each node that has state: identity, fingerprint, kind, the fingerprints of its
-          inputs, what its generated columns mean, and its state
-outputs   for each output: its fingerprint, and the rows that are not yet final
+A snapshot has its `format`, its `shard`, and these, `packed` with pickle and zlib:
+
+- `shards`: how many there are.
+- `until` and `settled`: the clock.
+- `rules`: the manifest of the named rules.
+- `nodes`: for each node with state, its identity, fingerprint and kind, the fingerprints of its
+  inputs, what its generated columns mean, and its state.
+- `outputs`: for each output, its fingerprint and the rows that are not yet final.
 """
 
-from collections.abc import Mapping, Sequence
+import pickle
+import zlib
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 from operators.columns.rows import NEVER, Rows
+from operators.engine.logic import freeze, thaw
 from operators.engine.patch import with_columns
 from operators.engine.plan import Plan, Task
 from operators.engine.window import Tick
@@ -38,11 +42,29 @@ def kind(task: Task) -> str | None:
     return ("intake" if task.receives else "fold") if task.stores else None
 
 
-class Labels:
-    """What a plan's state is stored under."""
+class Packed:
+    """A snapshot that is compressed only if Bytewax pickles it. It comes back as a plain dict."""
 
-    def __init__(self, plan: Plan, rules: Manifest) -> None:
-        self.plan, self.rules = plan, rules
+    def __init__(self, state: Mapping[str, Any]) -> None:
+        self.state = state
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
+        packed = zlib.compress(pickle.dumps(freeze(self.state), protocol=5), 1)
+        return dict, ({"format": FORMAT, "shard": self.state["shard"], "packed": packed},)
+
+
+def unpack(snapshot: Mapping[str, Any]) -> Any:
+    if snapshot["format"] > FORMAT:
+        raise RuleError(f"The state has format {snapshot['format']}: it needs a newer Liffey.")
+    return thaw(pickle.loads(zlib.decompress(snapshot["packed"])))
+
+
+class Labels:
+    """What a plan's state is stored under. With no `rules`, none is stored."""
+
+    def __init__(self, plan: Plan, rules: Manifest | None, reported: Collection[str] = ()) -> None:
+        self.plan, self.rules, self.reported = plan, rules or {}, reported
+        self.resumable = rules is not None
 
     @cached_property
     def nodes(self) -> dict[int, dict[str, Any]]:
@@ -68,7 +90,6 @@ class Labels:
     ) -> dict[str, Any]:
         tasks = self.plan.outputs
         return {
-            "format": FORMAT,
             "shard": shard,
             "shards": len(self.plan.router.keys),
             "until": tick.until,
@@ -76,7 +97,11 @@ class Labels:
             "rules": self.rules,
             "nodes": [{**self.nodes[number], "state": state} for number, state in states.items()],
             "outputs": {
-                name: {**saved, "fingerprint": fingerprint(tasks[name].node)}
+                name: {
+                    **saved,
+                    "fingerprint": fingerprint(tasks[name].node),
+                    "reported": name in self.reported,
+                }
                 for name, saved in outputs.items()
             },
         }
@@ -92,8 +117,6 @@ class Stored:
         self._by_meaning: dict[tuple[str, str], list[Any]] = {}
         if not saved:
             return
-        if saved["format"] > FORMAT:
-            raise RuleError(f"The state has format {saved['format']}: it needs a newer Liffey.")
         if saved["shards"] != (shards := len(labels.plan.router.keys)):
             raise RuleError(
                 f"The state has {saved['shards']} shards, and this run has {shards}. "
@@ -119,6 +142,8 @@ class Stored:
 
         Stored rows get the columns that its `inputs` now have: a new rule may read one more.
         """
+        if not self.saved:
+            return None
         label = self.labels.nodes[task.number]
         alike = self._by_meaning.get((label["fingerprint"], label["kind"]))
         if not alike:

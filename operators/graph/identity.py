@@ -19,6 +19,7 @@ without the named rules that it reads, and whether it is `built_in`."""
 
 _fingerprints: WeakKeyDictionary[Node, str] = WeakKeyDictionary()
 _steps: WeakKeyDictionary[Node, tuple[str, list[Node]]] = WeakKeyDictionary()
+_originals: WeakKeyDictionary[Node, tuple[Node, str]] = WeakKeyDictionary()
 _plugged_in: WeakSet[Node] = WeakSet()
 _WRITTEN = (None, Role.AS_SET, Role.CHANGED, Role.OTHERWISE)
 """The roles of nodes that hold what a named rule says. Others are views that its readers take."""
@@ -40,13 +41,15 @@ def fingerprint(node: Node) -> str:
     It is taken once, so a function that changes its own closure while it runs is still itself.
     """
     if node not in _fingerprints:
-        _fingerprints[node] = _meaning(node, _as_input)
+        original, how = _originals.get(node, (None, ""))
+        found = _meaning(node, _as_input) if original is None else fingerprint(original)
+        _fingerprints[node] = digest(found, how) if how else found
     return _fingerprints[node]
 
 
 def derived(node: Node, original: Node, how: str = "") -> None:
     """Give a node that the engine made the fingerprint of the one that it stands in for."""
-    _fingerprints[node] = digest(fingerprint(original), how) if how else fingerprint(original)
+    _originals[node] = original, how
     if original in _plugged_in:
         _plugged_in.add(node)
 

@@ -86,7 +86,7 @@ def _named(stream: str, rows: list[Any]) -> list[tuple[str, tuple[str, list[Any]
 
 
 def _intervals(app: Application, answer: Answer) -> list[Row]:
-    return _spans(app, {name: answer.final[name] for name in app.reported})
+    return _spans(app, {name: answer.final[name] for name in (*app.reported, *answer.ended)})
 
 
 def _updates(app: Application, answer: Answer) -> list[Row]:

@@ -14,7 +14,7 @@ from operators.engine.exchange import Router
 from operators.engine.logic import freeze, thaw
 from operators.engine.plan import Plan
 from operators.engine.rounds import RESUMED
-from operators.engine.stored import Labels, kind
+from operators.engine.stored import Labels, Packed, kind, unpack
 from operators.engine.window import Tick
 from operators.graph.identity import fingerprint, manifest
 from operators.graph.nodes import Map, Node
@@ -67,12 +67,14 @@ class _Upgrade:
         for shard, key in enumerate(self.router.keys):
             if (snapshot := self.steps.get("publish", {}).get(key)) is None:
                 continue
-            published = thaw(snapshot.read())
-            if not isinstance(published.get("format"), int):
-                published = self._shard(shard, key, published)
-                Snapshot(_FLOW + STATE_STEP, *snapshot[1:]).write(freeze(published))
-                Snapshot(_FLOW + FIRST_STEP, *snapshot[1:]).write(RESUMED)
-            rules = published["rules"]
+            saved = snapshot.read()
+            if saved["format"] > 1:
+                rules = unpack(saved)["rules"]
+                continue
+            state = self._shard(shard, key, thaw(saved))
+            Snapshot(_FLOW + STATE_STEP, *snapshot[1:]).write(Packed(state))
+            Snapshot(_FLOW + FIRST_STEP, *snapshot[1:]).write(RESUMED)
+            rules = state["rules"]
         self.store.commit()
         return rules
 
@@ -105,7 +107,12 @@ class _Upgrade:
         for name, log in published.items():
             same = name in outputs and plan.outputs[name].number not in lost
             mark = fingerprint(outputs[name]) if same else ""
-            value["outputs"][name] = {"log": log, "born": NEVER, "fingerprint": mark}
+            value["outputs"][name] = {
+                "log": log,
+                "born": NEVER,
+                "fingerprint": mark,
+                "reported": name in self.app.absent,
+            }
         return value
 
     def _tuned(self) -> bool:

@@ -112,3 +112,16 @@ def test_a_sink_that_is_put_before_another_takes_none_of_its_state(city):
 def test_some_changes_cannot_be_accepted(city, capsys, setting):
     assert resume(city, f"--set={setting}", "--accept-changes") == 2
     assert "cannot carry on with that change" in capsys.readouterr().err
+
+
+def test_a_fluent_that_is_no_longer_reported_has_its_intervals_closed(city):
+    published = answers(city / "out")
+    assert resume(city, '--set=fluents=["flow"]', "--accept-changes") == 0
+    found, time = intervals(city / "out"), micros(summary(city / "out")["changes"][0]["time"])
+    before = only(published[max(published)], BY_DELAY)
+    assert any(row[4] is None for row in before)
+    assert only(found, BY_DELAY) == {
+        (*row[:4], min(row[4] or time, time)) for row in before if row[3] < time
+    }
+    assert found == list(answers(city / "out").values())[-1]
+    assert only(found, {"flow"}) == only(intervals(city / "whole"), {"flow"})
