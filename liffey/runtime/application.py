@@ -37,6 +37,7 @@ from operators.engine.dataflow import SHARDS, input_columns
 from operators.graph.identity import check_names
 from operators.graph.nodes import Node, RuleError, unknown, walk
 from operators.rules.algebra import from_origin
+from operators.rules.entities import would_wait
 from operators.rules.events import Events
 from operators.rules.fluent_node import Fluent
 from operators.rules.unnamed import expect_named
@@ -83,6 +84,7 @@ class Application:
     """All the names by which an entity can be asked for, if it has several."""
     times: Times
     _watch: Watch
+    _from_first_events: Sequence[str] = ()
 
     # How it is run.
     out: Path | None = None
@@ -181,7 +183,11 @@ class Application:
                 f"There is nothing to read. Give a file, or a section in the settings, for one of "
                 f"{', '.join(sections.values())}."
             )
-        rules = from_origin(self._rules, None if dates else settings.origin)
+        origin = None if dates or settings.origin == "first" else settings.origin
+        endless = any(_endless(settings, sections[name], each) for name, each in inputs.items())
+        rules = from_origin(self._rules, origin, endless)
+        if endless and origin is not None:
+            self._from_first_events = [rule.name for rule in rules if would_wait(rule)]
         self.inputs, self.fluents = inputs, [rule for rule in rules if isinstance(rule, Fluent)]
         self.tables = {
             f"{rule.name}.csv": _table(rule, self.times)
@@ -212,7 +218,13 @@ class Application:
 
     def notes(self) -> list[str]:
         """Return what the user should know of this run, once the input has ended."""
-        return self._watch.notes()
+        notes = self._watch.notes()
+        if self._from_first_events:
+            notes.append(
+                f"The source is live, so for {', '.join(self._from_first_events)} initial values "
+                "count from each entity's first event, and not from the origin."
+            )
+        return notes
 
     def summarise(self, summary: Summary) -> None:
         """Add to the summary, before any file is made from it."""
@@ -286,6 +298,13 @@ class Application:
     @cached_property
     def monitor(self) -> Monitor:
         return Monitor(self.settings.metrics_port, self.times)
+
+
+def _endless(settings: Any, section: str, given: Input) -> bool:
+    """Say whether an input may never end. `liffey explain` gives sources in place of files too."""
+    stream = getattr(settings, section)
+    recorded = bool(stream.path and not stream.live if stream else settings.rtec)
+    return not (recorded or isinstance(given, Files))
 
 
 def _checked(rules: Sequence[Fluent | Events]) -> list[Fluent | Events]:

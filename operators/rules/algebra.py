@@ -25,6 +25,7 @@ from operators.rules.fluent_node import READERS, TRUE, Fluent, Reader, Same
 from operators.rules.joins import join
 from operators.rules.unnamed import expect_named, nameable
 
+Origin = float | Literal["first"] | None
 _MOST_MEMBERS = 16
 
 
@@ -208,21 +209,22 @@ class Outside(Fluent):
         self.subject = subject
 
 
-def from_origin(outputs: Sequence[Node], origin: float | Literal["first"] | None) -> list[Node]:
+def from_origin(outputs: Sequence[Node], origin: Origin, endless: bool = False) -> list[Node]:
     """Return the outputs as they are reported, and set their graph to this origin.
 
     Initial values and complements then cover every entity that any of the rules hears of, from
-    `origin` (in seconds), or else from that entity's first event. Every rule sees them so.
+    `origin` (in seconds), or else from that entity's first event. Every rule sees them so, unless
+    the input is `endless`: a rule that would have to wait for its end counts from first events.
     """
     expect_named(outputs)
-    return with_origin(outputs, origin)
+    return with_origin(outputs, origin, endless)
 
 
-def with_origin(outputs: Sequence[Node], origin: float | Literal["first"] | None) -> list[Node]:
+def with_origin(outputs: Sequence[Node], origin: Origin, endless: bool = False) -> list[Node]:
     """`from_origin`, for outputs that need no name."""
     start = None if origin is None or origin == "first" else micros(origin)
     reported = [_reported(node, start) for node in outputs]
-    entities.hear_all(reported, start)
+    entities.hear_all(reported, None if endless else start)
     for node in walk(reported):
         if isinstance(node.step, Edges):
             node.step.origin = start

@@ -72,6 +72,11 @@ def hear_all(outputs: Sequence[Node], origin: int | None) -> None:
         heard.hear((n for n in mentions(heard.key, outputs) if n not in after), origin)
 
 
+def would_wait(output: Node) -> bool:
+    """Say whether, with an origin, an entity yet to come could change this rule's past."""
+    return any(isinstance(node, Heard) and node.waits for node in walk([output]))
+
+
 def dated(spans: Spans, origin: int | None) -> Ints:
     """Return the starts, with those marked `first` at `origin`, or with none at the birth."""
     if "first" not in spans.columns:
