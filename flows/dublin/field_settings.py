@@ -257,7 +257,7 @@ class FieldSettings(Section):
     )
     # Congestion.
     sensor_odds: float = _number(
-        2.5,
+        2,
         "The most log odds a minute that sensors give a jam. One reading can then start one.",
     )
     hint_odds: float = _number(

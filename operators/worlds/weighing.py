@@ -55,10 +55,11 @@ class Persistence:
         return usual + (was - usual) * math.exp(-(begins + ends) * seconds)
 
 
-def likeliest(name: str, claims: Sequence[Events], prior: Persistence) -> Events:
+def likeliest(name: str, claims: Sequence[Events], prior: Persistence, more: float = 0) -> Events:
     """For each doubtful instant, the `answer` (1 or 0) and the `probability` that it is right.
 
     Each claim has `odds`, the logarithm of how much likelier it is under `yes` than under `no`.
+    An entity is in doubt for the prior's `expiry` after a claim in favour, and for `more` seconds.
     """
     if min(prior.every, prior.yes_lasts, prior.no_lasts, prior.expiry) <= 0 or prior.lag < 0:
         raise RuleError(f"{name}: the times in {prior} must be above 0 seconds.")
@@ -74,7 +75,8 @@ def likeliest(name: str, claims: Sequence[Events], prior: Persistence) -> Events
     pooled = Events(
         Role.CLAIMS.of(name), key, kinds, Pool(key, micros(prior.every), prior.together), claims
     )
-    recent = trailing(Role.DOUBT.of(name), pooled, prior.expiry, strongest=Highest(col("odds")))
+    doubted = prior.expiry + more
+    recent = trailing(Role.DOUBT.of(name), pooled, doubted, strongest=Highest(col("odds")))
 
     @detector(subscribes=["answer"], state=(False, -math.inf))
     def persists(state: tuple[bool, float], event: Event) -> tuple[object, list[Weight]]:

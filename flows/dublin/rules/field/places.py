@@ -74,7 +74,8 @@ def decided(sensors: Opinion, buses: Opinion, policy: str) -> Testable:
 
 def weighed(claims: list[Events], at: FieldSettings) -> noise.Weighed:
     """Congestion, and its probability. That is a half or more exactly while congestion holds."""
-    answers = likeliest("jam", claims, persistence(at))
+    # A place stays in doubt for one more block of claims, or a jam's end might not be believed.
+    answers = likeliest("jam", claims, persistence(at), at.together * MINUTE)
     chance = when(col("answer") == 1, col("probability"), 1 - col("probability"))
     answers, chance = answers.assign(chance=apply(_tempered, chance, at.doubt)), col("chance")
     likely = inertia(

@@ -67,8 +67,7 @@ def test_silence_is_not_zero_and_ends_every_state(found):
 
 def test_a_faulty_sensor_is_not_heard_unless_the_rules_are_static(scene, found, tmp_path):
     static = scene.run(tmp_path, adaptive=False)
-    assert static.spans("scats_reported_congestion", "stuck_value") == [("true", 60, 120)]
-    assert static.spans("congestion", "stuck_value")[0][2] >= 120
+    assert static.spans("congestion", "stuck_value") == [("true", 60, 120)]
     assert found.spans("congestion", "stuck_value")[0][2] <= 85
     assert not static.entities("faulty_sensor") | static.entities("noisy_scats")
 
