@@ -1,6 +1,7 @@
 import gzip
 import importlib.util
 import json
+from contextlib import closing
 from ctypes import c_size_t
 
 import pytest
@@ -194,6 +195,31 @@ def test_wrong_settings_are_named(cluster, monkeypatch):
     assert "Check kafka.brokers" in refusal(kafka=topic(cluster), timeout=0.2)
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     assert "liffey[kafka]" in refusal(kafka=topic(cluster))
+
+
+@pytest.mark.slow
+def test_a_job_that_began_at_the_latest_reads_all_of_a_partition_added_while_stopped(
+    tmp_path, cluster
+):
+    def config(cluster):
+        return rig.city(tmp_path, section(cluster, "buses", "buses") + 'start = "latest"')
+
+    def publishing():
+        cluster.produce("buses", [(0, json.dumps(next(rows)))])
+        return rig.objects(tmp_path / "out/updates.jsonl")
+
+    rows = iter(rig.fleet(minutes=600, buses=1))
+    cluster.create("buses", 1)
+    with rig.started(config(cluster)):
+        until(publishing)
+        rig.snapshot_taken(tmp_path)
+    # The mock cannot add a partition, so another cluster stands for the same one with two.
+    with closing(type(cluster)()) as grown:
+        grown.create("buses", 2)
+        backlog = [next(rows) | {"bus": "new", "delay": 400} for _ in range(8)]
+        grown.produce("buses", [(1, json.dumps(row)) for row in backlog])
+        with rig.started(config(grown), "--workers", "2", "--set", "idle=0.5"):
+            until(lambda: '"new"' in (tmp_path / "out/updates.jsonl").read_text())
 
 
 @pytest.mark.slow
