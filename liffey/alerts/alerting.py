@@ -128,6 +128,8 @@ class Alerting(StatefulBatchLogic[Published, None, Any]):
 
     def _of_feeds(self, published: Published) -> Iterator[Alert]:
         now = published.tick.until
+        if now == NEVER and self._subjects.timezone:  # No feed has given a time yet.
+            now = int(time.time()) * SECOND
         self._heard |= dict.fromkeys(published.heard, now)
         for stream, alert in list(self._silent.items()):
             if stream in published.heard and stream not in published.silent:

@@ -16,7 +16,7 @@ from liffey.results import Published
 from liffey.sinks.messages import tables
 from liffey.sinks.settings import Format, Send
 from liffey.sinks.spellings import SPELLINGS, GeoJson, JsonLines, Locate, Parquet
-from liffey.storage.days import DailyFile, Days, RotatableFile
+from liffey.storage.days import DailyFile, Days, RotatableFile, keep_aside
 from liffey.storage.partial import PartialFile, writing
 from operators.columns.rows import OPEN
 
@@ -59,7 +59,7 @@ class _Partition(StatefulSinkPartition[Published, _State]):
         for published in values:
             if not self._finished:
                 rows = tables(published, self._sink.send)
-                self._writer = self._writer or self._open(rows)
+                self._writer = self._writer or self._open(rows, published.tick.query is not None)
                 self._writer.write(rows, published)
                 if published.last:
                     self._writer.finish()
@@ -73,8 +73,13 @@ class _Partition(StatefulSinkPartition[Published, _State]):
         if self._writer:
             self._writer.file.close()
 
-    def _open(self, rows: list[pl.DataFrame]) -> "_Whole | _Daily":
+    def _open(self, rows: list[pl.DataFrame], live: bool) -> "_Whole | _Daily":
         spelling = SPELLINGS[self._sink.kind](rows, self._sink.locate)
+        if live and self._saved is None and not self._sink.days:
+            # A stopped job's rows may be all that there is of them. A history can be run again.
+            path = self._sink.path
+            for suffix in (".partial", ".rows.partial", *([""] if self._sink.shown else [])):
+                keep_aside(path.with_name(path.name + suffix))
         kinds: dict[int, type[_Whole | _Daily]] = {_WHOLE: _Whole, _DAILY: _Daily}
         writer = kinds[self._layout](self._sink, spelling, self._saved)
         if self._layout != (wanted := _DAILY if self._sink.days else _WHOLE):

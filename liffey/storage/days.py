@@ -169,7 +169,9 @@ class DailyFile:
         if self._is_finished(day):
             return
         if day not in self._finished:
-            keep_aside(day_path(self._path, day))
+            earlier = self._file(day)
+            keep_aside(earlier.path)
+            keep_aside(earlier.partial)
             self._finished[day] = False
             self._write_ledger()
         file = self._open.setdefault(day, self._file(day))

@@ -163,6 +163,12 @@ def test_a_silent_feed_is_one_alert_that_outlasts_a_restart(tmp_path, hook):
     ]
 
 
+def test_a_feed_that_never_spoke_is_alerted_by_the_wall_clock(tmp_path):
+    step(tmp_path, {}).on_batch([tick(0, silent=["buses"], tick=Tick())])
+    [alert] = lines(tmp_path)
+    assert (alert["start"], alert["time"][:4]) == (None, time.strftime("%Y", time.gmtime()))
+
+
 def spans(alerts):
     return sorted((a["id"], a["state"], a["entity"], a["start"], a["end"] or "") for a in alerts)
 

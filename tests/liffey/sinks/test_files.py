@@ -87,7 +87,7 @@ def on_day(day, entity, last=False):
     noon = datetime(2024, 1, day, 12, tzinfo=UTC)
     rows = pl.DataFrame([("f", entity, "true", noon, noon)], SCHEMA, orient="row")
     now = int(noon.timestamp()) * 10**6
-    return Published(rows, rows, last, Tick(now, now), settled=now)
+    return Published(rows, rows, last, Tick(now, now, now), settled=now)
 
 
 @pytest.mark.parametrize("kind", FORMATS)
@@ -119,6 +119,17 @@ def test_switching_daily_on_and_off_finishes_the_files_so_far(tmp_path, kind):
     for each in path, tmp_path / f"found-2024-01-02.{kind}":
         found += [row[1] for row in read(each)]
     assert found == ["e1", "e2"]
+
+
+@pytest.mark.parametrize("days", [None, Days()])
+@pytest.mark.parametrize(("kind", "send"), [("csv", "updates"), ("parquet", "intervals")])
+def test_a_new_job_keeps_what_a_stopped_one_wrote(tmp_path, kind, send, days):
+    for entity in ("stopped", "new"):
+        sink = part(tmp_path / f"found.{kind}", send=send, days=days)
+        sink.write_batch([on_day(1, entity)])
+        sink.close()
+    [kept] = tmp_path.glob("*.1")
+    assert "stopped" in kept.read_text()
 
 
 def test_updates_that_are_moved_away_carry_on_in_a_new_file(tmp_path):
