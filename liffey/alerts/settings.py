@@ -22,7 +22,7 @@ class AlertSettings(BaseModel):
         default=None, min_length=1, description="Only these entities, by id or name."
     )
     after: float = Field(
-        default=120,
+        default=30,
         ge=0,
         le=_YEAR,
         strict=True,
