@@ -35,7 +35,8 @@ from flows.dublin.simulation import write_city
 DAY = 86_400 * 10**6
 STREAMS = ("buses", "readings")
 JUNCTIONS, BUSES, PATTERNS = 10, 12, 3
-CHANGE, CHANGED = "thresholds.late=240", ("punctuality", "line_punctuality")
+CHANGE, CHANGE_DAY = "thresholds.late=240", 7
+CHANGED = ("punctuality", "line_punctuality", "driving_quality")
 GROWTH = 1.25
 """How much more a figure may be at the end than in the middle, and still be flat."""
 
@@ -172,7 +173,7 @@ def megabytes(folder: Path, pattern: str = "*") -> float:
 
 def live_through(city: SmallCity, job: Job, days: int) -> Iterator[Day]:
     chance, taken = random.Random(0), city.folder / "taken"
-    troubles = {1: "kill", 2: "no buses", 4: "no webhook, kill", 5: "kill", 7: "change"}
+    troubles = {1: "kill", 2: "no buses", 4: "no webhook, kill", 5: "kill", CHANGE_DAY: "change"}
     taken.mkdir()
     for day in range(days):
         trouble = troubles.get(day, "")
@@ -217,25 +218,30 @@ def flat(days: list[Day]) -> Iterator[tuple[bool, str]]:
 
 def whole(city: SmallCity, job: Job, days: int) -> Iterator[tuple[bool, str]]:
     """Compare what the job gave with one run over the same files, and with what it was fed."""
-    folder, end = city.folder, city.midnight + days * DAY
-    subprocess.run(job.command("history.toml", "history"), check=True, capture_output=True)
-
-    def rows(frame: pl.DataFrame, changed: tuple[str, ...] = CHANGED) -> Counter[Any]:
-        ended = (pl.col("end").to_physical() < end - DAY) & ~pl.col("fluent").is_in(changed)
-        return Counter(
-            frame.filter(ended).select("fluent", "entity", "value", "start", "end").rows()
-        )
-
-    found, right = (
-        liffey.read(folder / "out").intervals,
-        rows(liffey.read(folder / "history").intervals),
-    )
-    wrong = (rows(found) - right) + (right - rows(found))
-    by_fluent = dict(Counter(row[0] for row in wrong.elements()))
-    yield not wrong, f"{right.total():,} intervals of unchanged rules, differing: {by_fluent}"
+    folder, found = city.folder, liffey.read(city.folder / "out").intervals
+    start, end = ((pl.col(name).to_physical() - city.midnight) // DAY for name in ("start", "end"))
+    over, changed = end < days - 1, pl.col("fluent").is_in(CHANGED)
+    for name, options in (("old", ()), ("new", ("--set", CHANGE))):
+        subprocess.run(job.command("history.toml", name, *options), check=True, capture_output=True)
     files = [*folder.glob("taken/*.parquet"), *folder.glob("sink/*.parquet")]
-    same = rows(pl.read_parquet(files), ()) == rows(found, ())
-    yield same, f"{len(files)} finished Parquet days hold the folder's intervals, each once"
+    old, new = (liffey.read(folder / name).intervals for name in ("old", "new"))
+    for what, right, chosen in (
+        ("of unchanged rules are those of one run", old, over & ~changed),
+        ("of changed rules, before, are the old settings'", old, changed & (end < CHANGE_DAY)),
+        (
+            "of changed rules, after, are the new settings'",
+            new,
+            changed & over & (start > CHANGE_DAY + 1),
+        ),
+        (f"are in the {len(files)} finished Parquet days, each once", pl.read_parquet(files), over),
+    ):
+        ours, theirs = (
+            Counter(each.filter(chosen).select("fluent", "entity", "value", "start", "end").rows())
+            for each in (found, right)
+        )
+        wrong = Counter(row[0] for row in ((ours - theirs) + (theirs - ours)).elements())
+        detail = f", but for {dict(wrong)}" if wrong else ""
+        yield bool(theirs) and not wrong, f"{theirs.total():,} intervals {what}{detail}"
 
     given = [json.loads(line) for line in (folder / "out/alerts.jsonl").read_bytes().splitlines()]
     states = defaultdict(list)
@@ -277,7 +283,7 @@ def soak(folder: Path, days: int, step: int) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--days", type=int, default=30, choices=range(11, 367), metavar="N")
+    parser.add_argument("--days", type=int, default=30, choices=range(12, 367), metavar="N")
     parser.add_argument("--step", type=int, default=900, help="seconds between query times")
     parser.add_argument("--folder", type=Path, help="a new folder in which to leave everything")
     given = parser.parse_args()
