@@ -89,13 +89,15 @@ class Known(Kernel):
     timeless = True
 
     def __init__(self, lead: int, origin: int | None = None) -> None:
-        self.lead, self.origin = lead, OPEN if origin is None else origin
+        self.lead, self.origin = lead, origin
         self.ahead = lead if origin is None else _FOREVER
 
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
         parts = [state.get("known", Spans.empty())]
+        origin = OPEN
         # A job that began under other rules can no longer revise its past.
-        origin = self.origin if stretch.start < self.origin - self.lead else OPEN
+        if self.origin is not None and stretch.start < self.origin - self.lead:
+            origin = self.origin
         for rows in inputs:
             if isinstance(rows, Spans):
                 born = rows.start
