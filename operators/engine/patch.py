@@ -20,6 +20,10 @@ class Changes:
     times: Ints
     rest: int
 
+    def __reduce__(self) -> str | tuple[type, tuple[Array, Ints, int]]:
+        """`NOTHING` is known by its identity, which must survive the way to another process."""
+        return "NOTHING" if self is NOTHING else (Changes, (self.names, self.times, self.rest))
+
     def after(self, rows: Rows) -> Ints:
         """Return the time for each row's entity."""
         entity = rows.entity

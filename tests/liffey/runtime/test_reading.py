@@ -14,6 +14,8 @@ from flows.dublin_flow import application, load_settings
 from liffey.clock import recordings
 from liffey.formats.opening import text
 from liffey.runtime.dataflow import build
+from tests.flows.cities import delayed, write_city
+from tests.flows.random_city import random_city
 from tests.liffey import rig
 from tests.liffey.runtime.test_launch import free_ports
 
@@ -59,6 +61,8 @@ SOURCE = """
 import os, time
 from pathlib import Path
 from bytewax.inputs import FixedPartitionedSource, StatefulSourcePartition
+from tests.flows.cities import answers, delayed, intervals, run, summary, table, write_city
+from tests.flows.random_city import START, random_city
 from tests.liffey import rig
 
 HERE = Path(__file__).parent
@@ -129,3 +133,11 @@ def test_a_run_that_uses_no_row_says_so(tmp_path, caplog):
     (tmp_path / "a.csv").write_text(rig.HEADER + "1700000000,b1,here,53.5,0\n")
     assert rig.run(rig.city(tmp_path, '[buses]\npath = "a.csv"')) == 0
     assert "No row was used, so the results say nothing. Every row was late or" in caplog.text
+
+
+def test_a_replay_between_processes_gives_one_workers_rows(tmp_path):
+    config = write_city(tmp_path, delayed(random_city(3), 3), window=900, step=180, report=False)
+    for workers in "12":
+        command = [sys.executable, "-m", "flows.cli", "run", config, "--workers", workers]
+        subprocess.run([*command, "--out", tmp_path / workers], cwd=rig.ROOT, check=True)
+    assert rig.results(tmp_path / "2") == rig.results(tmp_path / "1")
