@@ -7,7 +7,7 @@ from functools import singledispatch
 from liffey.explain.reasons.lineage import claims_of
 from liffey.explain.run.times import Times
 from liffey.explain.words import naming, wording
-from liffey.explain.words.conditions import needs
+from liffey.explain.words.conditions import needs, vetoes
 from operators.columns.rows import micros
 from operators.cycles import Member
 from operators.fluents import Inertia
@@ -19,7 +19,16 @@ from operators.rules.algebra import HoldsFor
 from operators.rules.durations import CloseGaps, Lasting
 from operators.rules.effects import Rule
 from operators.rules.entities import FromOrigin, Known, MarkFirst, Overlay
-from operators.rules.expressions import Compare, Condition, Holds, Junction, Literal, all_of
+from operators.rules.events import Where
+from operators.rules.expressions import (
+    Compare,
+    Condition,
+    Holds,
+    Junction,
+    Literal,
+    Missing,
+    all_of,
+)
 from operators.rules.fluent_node import TRUE, Among, Same
 from operators.rules.given import Points, Spanning
 from operators.rules.joins import Unshared
@@ -84,8 +93,19 @@ def _effect(rule: Rule) -> str:
     else:
         effect = "It ends" if value in ("", TRUE) else f"It stops being {value}"
     always = isinstance(rule.condition, Junction) and not rule.condition.conditions
-    where = "" if always else f" where {wording.rule(rule.condition)}"
+    conditions = [*_filters(rule.events), *([] if always else [rule.condition])]
+    where = f" where {wording.rule(all_of(conditions))}" if conditions else ""
     return f'{effect} at an event in "{rule.events.name}"{where}'
+
+
+def _filters(events: Node) -> list[Condition]:
+    """Return what the last unnamed filters ask of these events, which their name does not say."""
+    if not (events.role is Role.SAME_EVENTS and isinstance(events.step, Where)):
+        return []
+    condition = events.step.condition
+    unsaid = {str(veto) for veto in vetoes([condition])}
+    asked = [c for c in needs(condition) if not (isinstance(c, Missing) or str(c) in unsaid)]
+    return [*_filters(events.inputs[0]), *asked]
 
 
 def _probable(step: Inertia | Timed, times: Times) -> Iterator[str]:

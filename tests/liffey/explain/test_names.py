@@ -19,6 +19,7 @@ rules = []
 for number, name in enumerate(["PLAIN", *{NAMES}]):
     away = inertia(name, initiated_at(moves, col("out") == 1), terminated_at(moves, col("out") < 1))
     rules += [away, holds_for(f"busy{{number}}", away)]
+rules += [inertia("far", initiated_at(moves.where(col("out") > 0), col("out") < 9))]
 app = Application(rules, times="integers")
 if __name__ == "__main__":
     app.main()
@@ -42,3 +43,8 @@ def test_a_name_that_looks_generated_is_only_a_name(out, number, name):
         assert "while PLAIN holds" in plain
         assert explain(out, f"busy{number}", "v", time) == plain.replace("PLAIN", name)
     assert explain(out, name, "v", "3") == explain(out, "PLAIN", "v", "3").replace("PLAIN", name)
+
+
+def test_a_filter_with_no_name_is_part_of_the_rule(out):
+    rule = 'It begins at an event in "moves" where out is above 0 and out is below 9.'
+    assert rule in explain(out, "far", "v", "3")
