@@ -38,7 +38,7 @@ def explain(folder: Path | str, fluent: str, entity: str, time: str, full: bool 
             f"TIME {time!r} is after the run's input, which is from {record.times.short(first)} "
             f"to {record.times.full(last)}. Nothing is known of it."
         )
-    if record.replayable:
+    if record.can_replay(moment):
         lines = _replayed(record, State(node, entity, moment, values), full)
     else:
         lines = _from_results(record, State(node, entity, moment, values))
@@ -48,15 +48,21 @@ def explain(folder: Path | str, fluent: str, entity: str, time: str, full: bool 
 def _from_results(record: Record, asked: State) -> list[str]:
     """Answer without the input: the verdict, the rule, and the reported fluents behind it."""
     node, replay = asked.node, Reported(record, asked.node)
+    why = "That day's input is no longer in the folder." if record.replayable else KEEP
     if node.name not in record.job.reported:
-        raise UserError(f"{node.name} was not reported, so only a replay can explain it. {KEEP}")
+        raise UserError(f"{node.name} was not reported, so only a replay can explain it. {why}")
     state = replace(asked, entity=find_entity(record, replay, node.key, asked.entity))
     story, outline = Story(replay, record.times, record.job.names), Outline()
+    if not (record.has_day(INTERVALS, state.time) or story.spans(state)):
+        raise UserError(
+            f"{record.folder} has no files for the day of {record.times.full(state.time)}, so "
+            "nothing is known of it. If you moved them away, put them back."
+        )
     behind = {each.name for each in replay.nodes if set(each.key) <= set(node.key)} - {node.name}
     parts = [state.of(n, n.key) for name, n in record.job.reported.items() if name in behind]
     outline.add("The rule", map(Reason, rule_of(node.step, node, record.times)))
     outline.add("What it rests on", (reason for part in parts for reason in story.stated(part)))
-    outline.remark(f"This is from the results alone. {KEEP.removesuffix('.')}")
+    outline.remark(f"This is from the results alone. {why.removesuffix('.')}")
     lines = [*_verdict(state, story, record), *_doubts(state, story, record)]
     return [*lines, *outline.lines(story.who(node.key, state.entity), {})]
 
@@ -131,6 +137,8 @@ def _reported(state: State, record: Record) -> list[Span]:
 def _doubts(state: State, story: Story, record: Record) -> Iterator[str]:
     if state.time < record.extent[0]:
         yield f"The input begins only at {story.times.short(record.extent[0])}."
+    if record.can_replay(state.time) and not record.can_replay(record.extent[0]):
+        yield "Earlier days are no longer in the folder, so this replay lacks what they taught."
     if not record.finished:
         yield "The run has not finished, so rows to come may revise this."
     changes = record.summary.get("changes", ())

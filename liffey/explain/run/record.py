@@ -81,6 +81,18 @@ class Record:
             return KeptInputs(self.job, columns, self.kept)
         return FileInputs(self.job, columns, OPEN if self.finished else self.extent[1])
 
+    def has_day(self, name: str, time: int) -> bool:
+        """Say whether a file that may be cut by day is still there for the day of this time."""
+        if not (days := self.job.settings.days) or time < self.extent[0]:
+            return True
+        if not self.finished and days.of(time) == days.of(self.extent[1]):
+            return True
+        day = f"-{days.of(time)}."
+        return any(day in path.name for path in self.results.paths(name))
+
+    def can_replay(self, time: int) -> bool:
+        return self.replayable and (not self.kept or self.has_day(kept.KEPT, time))
+
     def changed_files(self) -> list[str]:
         """Return the names of the files that a replay reads, if not as the run had them."""
         if "inputs" not in self.summary or not self.replayable:

@@ -88,3 +88,21 @@ def test_a_folder_whose_name_is_not_utf8(tmp_path):
     out = cities.run(cities.write_city(tmp_path, (BUSES, None, None, PLACES)), tmp_path / "out")
     odd = shutil.copytree(out, tmp_path / os.fsdecode(b"r\xe9sultats"))
     assert explain(odd, *QUESTION) == explain(out, *QUESTION)
+
+
+@pytest.mark.parametrize("keep_input", [True, False])
+def test_a_day_that_was_moved_away_is_no_all_clear(tmp_path, keep_input):
+    settings = {"rules": "paper", "daily": True, "step": 3600, "window": 7200, "report": False}
+    config = cities.write_city(
+        tmp_path, (None, None, None, PLACES), keep_input=keep_input, **settings
+    )
+    rows = [*BUSES, *({**row, "time": row["time"].replace("-24T", "-25T")} for row in BUSES)]
+    out, first = tmp_path / "out", ("congestion", "bridge", "2013-01-24 08:03")
+    run_main(build_flow(load_settings(config), {"buses": TestingSource(rows)}, out=out))
+    if keep_input:
+        (out / "input-2013-01-24.jsonl.gz").unlink()
+        assert "Earlier days are no" in explain(out, "congestion", "bridge", "2013-01-25 08:03")
+    assert "It held from 08:02:00" in explain(out, *first)
+    (out / "intervals-2013-01-24.csv").unlink()
+    with pytest.raises(UserError, match="has no files for the day of"):
+        explain(out, *first)
