@@ -105,17 +105,16 @@ def larger(city: Path, like: Path, fleets: int, towns: int, days: int) -> Path:
     return write_city(city, like, parts | {"buses": rows})
 
 
-def with_and_without(city: Path, runs: int) -> tuple[float, float]:
+def with_and_without(city: Path, runs: int, rules: str = "field") -> None:
     (bare := city / "bare").mkdir(exist_ok=True)
     settings = (city / "city.toml").read_text().replace('gtfs = "gtfs.zip"', "")
     (bare / "city.toml").write_text(settings.replace("buses.csv", "../buses.csv"))
     commands: dict[str, Command] = {
-        "without gtfs": liffey(bare, report=True),
-        "with gtfs": liffey(city, report=True),
+        f"{rules} rules without gtfs": liffey(bare, report=True, rules=rules),
+        f"{rules} rules with gtfs": liffey(city, report=True, rules=rules),
     }
     without, with_ = (each.cpu for each in in_turn(commands, runs).values())
     print(f"  CPU: {without:.1f} s and {with_:.1f} s, {with_ / without:.2f} times", flush=True)
-    return without, with_
 
 
 def main() -> None:
@@ -141,10 +140,19 @@ def main() -> None:
             if given.real:
                 accuracy(given.real.name, given.real, work)
 
+        def costs() -> None:
+            larger(large, small, 52, 52, 1)
+            for rules in "field", "paper":
+                with_and_without(large, given.runs, rules)
+
+        def memory() -> None:
+            for days in 4, 16:
+                with_and_without(larger(large, small, 6, 6, days), 1)
+
         parts: dict[str, Callable[[], object]] = {
             "accuracy": scores,
-            "cost": lambda: with_and_without(larger(large, small, 36, 36, 1), given.runs),
-            "memory": lambda: [with_and_without(larger(large, small, 6, 6, n), 1) for n in (4, 16)],
+            "cost": costs,
+            "memory": memory,
             "country": lambda: with_and_without(larger(large, small, 1, 2000, 1), given.runs),
         }
         for name in given.parts or parts:

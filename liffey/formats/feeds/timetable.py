@@ -76,6 +76,29 @@ class Planned(NamedTuple):
     departure: float
 
 
+class _Index:
+    """Finds names among distinct others. Hashes sort and search far quicker than texts do."""
+
+    def __init__(self, names: pl.Series) -> None:
+        hashes = names.hash().to_numpy()
+        self._names, self._order = names, hashes.argsort()
+        self._hashes = hashes[self._order]
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def places(self, names: pl.Series) -> Ints:
+        """Return each name's place, or -1."""
+        if not len(self):
+            return np.full(len(names), -1)
+        names = names.fill_null("")
+        at = self._order.take(self._hashes.searchsorted(names.hash().to_numpy()), mode="clip")
+        return np.where((self._names.gather(at) == names).to_numpy(), at, -1)
+
+    def of(self, column: Coded) -> Array:
+        return column.mapped(pl.Series(self.places(column.values), dtype=pl.Int32))
+
+
 class Timetable:
     """Each of the feed's files is read when it is first needed."""
 
@@ -109,13 +132,14 @@ class Timetable:
         """trips.txt with each trip's `line` and `off_road`. A trip's row is its number."""
         optional = ("service_id", "direction_id", "trip_headsign", "shape_id")
         trips = self._table("trips.txt", ("trip_id", "route_id"), *optional)
-        trips = trips.unique("trip_id", keep="first").join(self.routes, "route_id", how="left")
+        trips = trips.filter(pl.col("trip_id").is_first_distinct())
+        trips = trips.join(self.routes, "route_id", how="left", maintain_order="left")
         line, off_road = pl.coalesce("line", "route_id"), pl.col("off_road").fill_null(False)
-        return trips.with_columns(line=line, off_road=off_road).sort("trip_id").rechunk()
+        return trips.with_columns(line=line, off_road=off_road).rechunk()
 
     def numbers(self, ids: list[str] | pl.Series) -> Ints:
         """Return each trip's number, or -1."""
-        return _places(pl.Series(ids, dtype=pl.String), self.trips["trip_id"])
+        return self._trip_ids.places(pl.Series(ids, dtype=pl.String))
 
     def number(self, trip: str | bytes | None) -> int | None:
         return self._numbers.get(trip)
@@ -141,8 +165,8 @@ class Timetable:
         stops = stops.select("stop_id", "stop_name", *_position("stop_lon", "stop_lat")).rechunk()
         arrival, departure = (_times(given.pop(name)) for name in optional[1:])
         columns = {
-            "trip": _found(given.pop("trip_id"), self.trips["trip_id"]),
-            "stop": _found(given.pop("stop_id"), stops["stop_id"]),
+            "trip": self._trip_ids.of(given.pop("trip_id")),
+            "stop": _Index(stops["stop_id"]).of(given.pop("stop_id")),
             "sequence": _sequences(given.pop("stop_sequence")),
             "arrival": np.where(np.isnan(arrival), departure, arrival),
             "departure": np.where(np.isnan(departure), arrival, departure),
@@ -159,7 +183,7 @@ class Timetable:
     @cached_property
     def shape_of(self) -> Array:
         """The number of each trip's shape, or -1."""
-        return _places(self.trips["shape_id"], self._shape_ids)
+        return self._shape_ids.places(self.trips["shape_id"])
 
     def shape(self, number: int) -> Array:
         """Return the lon and lat of each point of a shape. There may be none."""
@@ -290,18 +314,22 @@ class Timetable:
         )
 
     @cached_property
-    def _shape_ids(self) -> pl.Series:
-        return self.trips["shape_id"].drop_nulls().unique().sort()
+    def _trip_ids(self) -> _Index:
+        return _Index(self.trips["trip_id"])
+
+    @cached_property
+    def _shape_ids(self) -> _Index:
+        return _Index(self.trips["shape_id"].drop_nulls().unique(maintain_order=True))
 
     @cached_property
     def _shapes(self) -> tuple[Array, Ints]:
         names, position = self._shape_ids, ("shape_pt_lon", "shape_pt_lat")
-        if names.is_empty() or "shapes.txt" not in file_names(self.path):
+        if not len(names) or "shapes.txt" not in file_names(self.path):
             return np.empty((0, 2)), np.zeros(len(names) + 1, np.int64)
         needed = ("shape_id", "shape_pt_sequence")
         given, numbers = read_large(self.path, "shapes.txt", needed, numbers=position)
         points = numbers.select(_position(*position)).to_numpy()
-        shape = np.where(np.isnan(points[:, 0]), -1, _found(given["shape_id"], names))
+        shape = np.where(np.isnan(points[:, 0]), -1, names.of(given["shape_id"]))
         order = _order(shape, _sequences(given["shape_pt_sequence"]))
         return points[order], np.append(0, np.bincount(shape[order], minlength=len(names)).cumsum())
 
@@ -373,19 +401,6 @@ def _times(column: Coded) -> Array:
 
 def _sequences(column: Coded) -> Array:
     return column.mapped(column.values.cast(pl.Int32, strict=False).fill_null(-1))
-
-
-def _found(column: Coded, among: pl.Series) -> Array:
-    return column.mapped(pl.Series(_places(column.values, among), dtype=pl.Int32))
-
-
-def _places(names: pl.Series, ordered: pl.Series) -> Ints:
-    """Return each name's place among others that are sorted, or -1."""
-    if ordered.is_empty():
-        return np.full(len(names), -1)
-    names = names.fill_null("")
-    at = ordered.search_sorted(names).clip(upper_bound=len(ordered) - 1)
-    return np.where((ordered.gather(at) == names).to_numpy(), at.to_numpy().astype(np.int64), -1)
 
 
 def _order(group: Ints, sequence: Ints) -> Ints:
