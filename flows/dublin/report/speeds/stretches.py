@@ -14,6 +14,9 @@ from operators.columns.rows import Array
 
 _WIDEST_BEND = cos(radians(70))
 _PATH_STEP, _GAP, _ASIDE = 200, 400, 80
+_A_DAYS_LOSS, _A_DAYS_SHARE = 300, 0.2
+"""A day on which a stretch lost less than both these seconds and this share of its worst day's loss
+had a few unlucky buses, and no jam."""
 _SUMS = ("lost", "weight", "x", "y", "east", "north", "metres", "seconds")
 
 
@@ -63,6 +66,11 @@ class Jams:
     def __init__(self, network: Network) -> None:
         self.network = network
         self._quarters: dict[int, int] = {}
+        self._days = [
+            pl.DataFrame(
+                schema={**dict.fromkeys(("way", "lost", "day"), pl.Int64), "own": pl.Boolean}
+            )
+        ]
         self._totals = pl.DataFrame(schema=dict.fromkeys(("way", "line", *_SUMS), pl.Int64))
 
     def add(self, nth_day: int, jammed: pl.DataFrame, own: bool) -> None:
@@ -70,6 +78,8 @@ class Jams:
         for way, quarter in cores.iter_rows():
             bit = 1 << nth_day * QUARTERS + quarter
             self._quarters[way] = self._quarters.get(way, 0) | bit
+        lost = jammed.filter("core").group_by("way").agg(pl.col("lost").sum())
+        self._days.append(lost.with_columns(day=pl.lit(nth_day, pl.Int64), own=own))
         if not own:
             return
         core, angle = pl.col("core").cast(pl.Int64), pl.col("bearing").radians()
@@ -124,10 +134,24 @@ class Jams:
         lines: list[list[int]] = [[] for _ in groups]
         for number, line in zip(owner[way.searchsorted(by_line["way"])], by_line["line"]):  # noqa: B905
             lines[number].append(line)
+        days = self._jam_days(
+            {int(way[core]): n for n, group in enumerate(groups) for core in group}
+        )
         for number, group in enumerate(groups):
             part = {name: column[group] for name, column in sums.items()}
-            times = any_of(own[core] for core in group)
+            times = any_of(own[core] for core in group) & days[number]
             yield _stretch(part, times, int(lost[number]), lines[number])
+
+    def _jam_days(self, owner: Mapping[int, int]) -> dict[int, int]:
+        """Return for each stretch the bits of all the quarter-hours of the days that count."""
+        stretch = pl.col("way").replace_strict(owner, default=None, return_dtype=pl.Int64)
+        days = pl.concat(self._days).group_by(stretch, "day", "own").agg(pl.col("lost").sum())
+        worst = pl.col("lost").filter("own").max().over("way")
+        days = days.filter(pl.col("lost") >= (_A_DAYS_SHARE * worst).clip(None, _A_DAYS_LOSS))
+        return {
+            number: any_of((1 << QUARTERS) - 1 << day * QUARTERS for day in own)
+            for number, own in days.group_by("way").agg("day").iter_rows()
+        }
 
 
 def _along_the_road(

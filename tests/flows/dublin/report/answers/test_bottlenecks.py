@@ -1,5 +1,7 @@
 import json
+import random
 
+import polars as pl
 import pytest
 
 from flows.cli import main
@@ -44,6 +46,27 @@ def test_the_two_directions_are_two_rows_with_their_true_losses(tmp_path):
     cut = run(config, tmp_path / "cut", batch_rows=300, shards=3)
     for name in ("bottlenecks.csv", "report.html"):
         assert (cut / name).read_bytes() == (out / name).read_bytes()
+
+
+def test_late_reports_give_the_rows_of_the_same_history(tmp_path):
+    config, _ = write_road(tmp_path, [0], [morning(0)])
+    history = (run(config, tmp_path / "history") / "bottlenecks.csv").read_bytes()
+    rng, reports = random.Random(0), pl.read_csv(tmp_path / "buses.csv")
+    delays = pl.Series([rng.choice([0, rng.randrange(500)]) * 10**6 for _ in range(len(reports))])
+    reports.with_columns(arrival=pl.col("time") + delays).write_csv(tmp_path / "buses.csv")
+    live = run(config, tmp_path / "live", window=1200, step=420)
+    assert (live / "updates.jsonl").exists()
+    assert (live / "bottlenecks.csv").read_bytes() == history
+
+
+def test_two_unlucky_buses_do_not_make_another_day_of_a_jam(tmp_path):
+    brief = (1, True, 1200, 1450, 7.5, 7.62)
+    days = [
+        picked(row, "days", "last_day")
+        for jams in ([morning(0), brief], [morning(0), (*brief[:5], 8)])
+        for row in table(run_road(tmp_path, [0, 1], jams) / "bottlenecks.csv")
+    ]
+    assert days == [("1", "2013-07-01"), ("2", "2013-07-02")]
 
 
 def test_a_clear_road_has_none(tmp_path):
