@@ -20,6 +20,6 @@ if __name__ == "__main__":
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1280, "height": 760})
         page.goto((Path(out) / "report.html").as_uri())
-        bottom = page.evaluate("document.getElementById('timeline').getBoundingClientRect().bottom")
-        clip = {"x": 0, "y": 0, "width": 1280, "height": bottom + 14}
+        bottom = page.evaluate("document.getElementById('chart').getBoundingClientRect().bottom")
+        clip = {"x": 0, "y": 0, "width": 1280, "height": bottom + 6}
         page.screenshot(path=PICTURE, full_page=True, clip=clip)  # type: ignore[arg-type]

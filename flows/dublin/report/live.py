@@ -1,6 +1,9 @@
 """The page's contents as a folder has them now, whether its run is going or has finished."""
 
+import math
+import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -75,7 +78,7 @@ class Watcher:
         running = self._running
         running.update(results)
         seen = [results.summary[name] for name in ("last_time", *COUNTS)]
-        version = (running, running.changes, running.due, seen, _stamp(self.folder / LIVE))
+        version = (running, running.changes, running.measuring, seen, _stamp(self.folder / LIVE))
         if version != self._version:
             self._keep(version, running.contents(results) if running.until > NEVER else {})
 
@@ -105,8 +108,7 @@ class _Running:
         self.until, self.changes = NEVER, 0
         self._updates = {name: Following(UPDATE_COLUMNS) for name in (UPDATES, DETAILS + UPDATES)}
         self._rejected = Following(COLUMNS)
-        self._measured: Measured | None = None
-        self._next_measure, self._measured_to = 0.0, NEVER
+        self._measurer = _Measurer()
         self._earlier = [
             (piece.filter(pl.col("fluent").is_in(["congestion", HEARD])), each.span[1])
             for each in run.baseline
@@ -124,8 +126,8 @@ class _Running:
         return any(each.rewritten for each in (*self._updates.values(), self._rejected))
 
     @property
-    def due(self) -> bool:
-        return self._measured_to < self.until and time.monotonic() >= self._next_measure
+    def measuring(self) -> tuple[bool, int]:
+        return self._measurer.due(self.until), self._measurer.done
 
     def update(self, results: Results) -> None:
         for name, following in self._updates.items():
@@ -148,15 +150,42 @@ class _Running:
             each.add(intervals)
         for piece, until in self._earlier:
             gathered.add_baseline([piece], until)
-        if self.due:
-            before = time.monotonic()
-            answers = gathered.answers(run.survey())
-            answers.measured.speeds.close()
-            self._measured, self._measured_to = answers.measured, self.until
-            self._next_measure = before + _RESTS * (time.monotonic() - before)
-        else:
-            answers = gathered.answers(self._measured)
+        answers = gathered.answers(self._measurer.latest(gathered))
         return contents(run, self.shown, answers, lines, self.dropped)
+
+
+class _Measurer:
+    """Measures a run's tables again in the background, since a long run's take minutes."""
+
+    def __init__(self) -> None:
+        self.done = 0
+        self._measured: Measured | None = None
+        self._next, self._until = 0.0, NEVER
+
+    def due(self, until: int) -> bool:
+        return self._until < until and time.monotonic() >= self._next
+
+    def latest(self, gathered: Gathered) -> Measured:
+        if self._measured is None:
+            return self._measure(gathered)
+        if self.due(gathered.until):
+            self._next = math.inf
+            threading.Thread(target=self._again, args=[gathered], daemon=True).start()
+        return self._measured
+
+    def _again(self, gathered: Gathered) -> None:
+        # Files vanish when a run ends or is replaced. The page hears of that from its updates.
+        with suppress(UserError):
+            self._measure(gathered)
+
+    def _measure(self, gathered: Gathered) -> Measured:
+        before = time.monotonic()
+        try:
+            measured = gathered.answers(gathered.run.survey()).measured
+        finally:
+            self._next = before + _RESTS * (time.monotonic() - before)
+        self._measured, self._until, self.done = measured, gathered.until, self.done + 1
+        return measured
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:

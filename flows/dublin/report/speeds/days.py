@@ -1,12 +1,10 @@
 """A run's legs, set aside on disk by local day, so that only one day is ever in memory."""
 
 import math
-import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -72,15 +70,16 @@ def on_the_clock(seconds: Ints, zone: str) -> Ints:
 class Days:
     """A day's legs have `way`, `clock` (seconds from midnight), `x` and `y` for their position.
 
-    Their `line` is a place in `lines`.
+    Their `line` is a place in `lines`. Add all before reading any.
     """
 
     def __init__(self, plane: Plane, zone: str) -> None:
         self.plane, self.zone = plane, zone
         self.lines: dict[str, int] = {"": 0}
-        self._folder = Path(tempfile.mkdtemp(prefix="liffey-"))
-        self.close = weakref.finalize(self, shutil.rmtree, self._folder, ignore_errors=True)
-        self._known: set[int] = set()
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it goes when this does
+        weakref.finalize(self, self._file.close)
+        self._parts: dict[int, list[tuple[int, int]]] = {}
+        """For each day, where each of its parts begins in the file, and how many legs that has."""
 
     def add(self, batch: Batch, but: frozenset[int] = frozenset()) -> None:
         numbers = [self.lines.setdefault(name, len(self.lines)) for name in batch.lines]
@@ -99,25 +98,20 @@ class Days:
         days = {int(day[0])} if day.min() == day.max() else set(pl.Series(day).unique())
         for each in days - but:
             chosen = slice(None) if len(days) == 1 else np.flatnonzero(day == each)
-            self._known.add(each)
-            for name, column in legs.items():
-                with self._path(each, name).open("ab") as file:
-                    file.write(column[chosen].data)
+            self._parts.setdefault(each, []).append((self._file.tell(), len(day[chosen])))
+            self._file.writelines(column[chosen].data for column in legs.values())
 
     @property
     def known(self) -> frozenset[int]:
-        return frozenset(self._known)
+        return frozenset(self._parts)
 
     def __iter__(self) -> Iterator[tuple[int, dict[str, Array]]]:
-        """A column is mapped, so one that is not looked at costs nothing."""
-        for day in sorted(self._known):
-            yield (
-                day,
-                {
-                    name: np.asarray(np.memmap(self._path(day, name), kind, "r"))
-                    for name, kind in self._types.items()
-                },
-            )
-
-    def _path(self, day: int, column: str) -> Path:
-        return self._folder / f"{day}.{column}"
+        for day, parts in sorted(self._parts.items()):
+            size, filled = sum(count for _, count in parts), 0
+            legs = {name: np.empty(size, kind) for name, kind in self._types.items()}
+            for start, count in parts:
+                self._file.seek(start)
+                for column in legs.values():
+                    self._file.readinto(column[filled : filled + count].data)
+                filled += count
+            yield day, legs

@@ -48,10 +48,6 @@ class Survey:
         self.stretches = list(jams.stretches()) if self.own else []
         self.profiles = profiles.speeds()
 
-    def close(self) -> None:
-        """Free the legs' room on disk now. `passed` cannot be asked after that."""
-        self._days.close()
-
     def passed(self, spells: pl.DataFrame, radius: float) -> pl.DataFrame:
         """Return by `id` the totals of the buses that passed each lon and lat from start to end."""
         spells = spells.drop_nulls(["lon", "lat"])

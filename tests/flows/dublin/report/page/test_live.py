@@ -9,10 +9,12 @@ from playwright.sync_api import expect
 
 import liffey
 from flows.cli import main
+from flows.dublin.report import live
 from flows.dublin.report.live import open_server
 from flows.dublin.report.recording import Recorder
 from flows.dublin.report.stored.names import HEARTBEAT, LIVE
 from tests.flows.cities import run, table
+from tests.flows.dublin.report.road import morning, write_road
 from tests.flows.dublin.report.town import PLACES, at, contents, report, write_town
 
 
@@ -150,6 +152,18 @@ def test_an_update_keeps_the_selection_the_focus_the_scroll_and_what_did_not_cha
     assert page.evaluate("String(getSelection())") == selected != ""
     assert page.evaluate("document.querySelector('.grid-hours .scroll').scrollLeft") == 200
     assert page.evaluate("[before.every((it) => it.isConnected), touched.length]") == [True, 0]
+
+
+def test_a_bottleneck_appears_while_the_job_runs(page, job, tmp_path, monkeypatch):
+    monkeypatch.setattr(live, "_RESTS", 1)
+    write_road(tmp_path / "road", [0], [morning(0)])
+    reports = [{**row, "time": int(row["time"])} for row in table(tmp_path / "road" / "buses.csv")]
+    job.start(reports, window=900, step=900)
+    job.go_on(3)
+    expect(page.locator("#clock")).to_have_text("08:45")
+    expect(page.locator("#bottlenecks")).to_contain_text("No stretch was found")
+    job.go_on(7)
+    expect(page.locator("#bottlenecks")).to_contain_text("eastbound")
 
 
 @pytest.mark.parametrize("daily", [False, True])
