@@ -11,26 +11,27 @@ OPEN = 2**62
 """Later than any time: the end of an interval that still holds."""
 NEVER = -(2**62)
 """Earlier than any time."""
-_FEW_RUNS = 4
+_FEW_RUNS, _DIGIT, _SECOND = 4, 1 << 16, 1_000_000
 
 
 def pack(*parts: tuple[Ints, Ints]) -> list[Ints]:
     """Turn each (groups, times) into keys that order as the pairs do, across all the parts."""
-    times = _small([time for _, time in parts])
-    width = max((int(time.max()) for time in times if len(time)), default=0) + 1
+    times, width = _small([time for _, time in parts])
     if width * (max((int(group.max()) for group, _ in parts if len(group)), default=0) + 1) > OPEN:
         distinct = np.unique(np.concatenate(times))
         times, width = [distinct.searchsorted(time) for time in times], len(distinct)
     return [group * width + time for (group, _), time in zip(parts, times, strict=True)]
 
 
-def _small(times: Sequence[Ints]) -> list[Ints]:
-    """Count times from the earliest, and bring `OPEN` down to just after the latest."""
-    low = min((int(time.min()) for time in times if len(time)), default=0)
-    if all(time.max() < OPEN for time in times if len(time)):
-        return [time - low for time in times]
-    high = max(int(time.max(where=time < OPEN, initial=low)) for time in times)
-    return [np.minimum(time, high + 1) - low for time in times]
+def _small(times: Sequence[Ints]) -> tuple[list[Ints], int]:
+    """Count times from the earliest, with `OPEN` just after the latest. Return their range too."""
+    given = [time for time in times if len(time)]
+    low = min((int(time.min()) for time in given), default=0)
+    high = max((int(time.max()) for time in given), default=0)
+    if high < OPEN:
+        return [time - low for time in times], high - low + 1
+    high = max(int(np.where(time < OPEN, time, low).max()) for time in given)
+    return [np.minimum(time, high + 1) - low for time in times], high - low + 2
 
 
 def key_order(keys: Ints) -> Ints:
@@ -38,22 +39,37 @@ def key_order(keys: Ints) -> Ints:
     # A few runs that are already sorted are only merged.
     if len(keys) < 512 or np.count_nonzero(keys[1:] < keys[:-1]) < _FEW_RUNS:
         return keys.argsort(kind="stable")
-    bits = len(keys).bit_length()
-    if (width := int(keys.max()).bit_length() + bits) > 63:
+    bits, highest = len(keys).bit_length(), int(keys.max())
+    if highest < _DIGIT**2:
+        return _radix_order([keys] if highest < _DIGIT else [keys, keys >> 16])
+    if highest.bit_length() + bits > 63:
         return keys.argsort(kind="stable")
     # Sorting values is vectorised in NumPy, and several times as fast as sorting indexes.
-    tagged: NDArray[np.integer] = keys.astype(np.uint32 if width <= 32 else np.int64)
-    tagged <<= bits
-    tagged |= np.arange(len(keys), dtype=tagged.dtype)
+    tagged = keys << bits
+    tagged |= np.arange(len(keys))
     tagged.sort()
     tagged &= (1 << bits) - 1
-    return tagged.astype(np.int64, copy=False)
+    return tagged
+
+
+def _radix_order(digits: Sequence[Ints]) -> Ints:
+    """Order by the lowest 16 bits of each, the last first. NumPy sorts those in linear time."""
+    order = digits[0].astype(np.uint16).argsort(kind="stable")
+    for digit in digits[1:]:
+        order = order.take(digit.astype(np.uint16).take(order).argsort(kind="stable"))
+    return order
 
 
 def time_order(groups: Ints, times: Ints) -> Ints:
     """Return the stable order by (group, time)."""
     if (times[1:] >= times[:-1]).all():
         return key_order(groups)
+    if len(times) >= 512 and times.max() < OPEN and groups.max() < _DIGIT:
+        # Most feeds give whole seconds.
+        since = times - times.min()
+        seconds = since // _SECOND
+        if seconds.max() < _DIGIT and (seconds * _SECOND == since).all():
+            return _radix_order([seconds, groups])
     return key_order(pack((groups, times))[0])
 
 
@@ -64,6 +80,11 @@ def run_starts(*columns: NDArray[np.generic]) -> NDArray[np.bool_]:
     for column in columns[1:]:
         starts[1:] |= column[1:] != column[:-1]
     return starts
+
+
+def run_ends(starts: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Mark the last row of each run, given the first."""
+    return np.concatenate([starts[1:], starts[:1]])
 
 
 def ranges(first: Ints, last: Ints) -> tuple[Ints, Ints]:

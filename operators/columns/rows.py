@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
+from weakref import ref
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +20,7 @@ SEPARATOR = "\x1f"
 """Joins the parts of an entity such as a pair. It is shown as `|`, which a name may contain."""
 
 Array = NDArray[Any]
-_FEW_NAMES = 32
+_FEW_NAMES, _MOST_REMEMBERED = 32, 1 << 14
 
 
 def micros(seconds: float) -> int:
@@ -52,14 +53,13 @@ class Text:
             return list(texts)
         names = max((text.names for text in texts), key=len)
         others = {id(t.names): t.names for t in texts if t.names is not names and len(t)}
-        others = {key: other for key, other in others.items() if not np.array_equal(other, names)}
-        if not others:
-            return [Text(text.codes, names) for text in texts]
-        places = {key: names.searchsorted(other) for key, other in others.items()}
-        if any((names.take(places[k], mode="clip") != other).any() for k, other in others.items()):
+        places = {key: _places(other, names) for key, other in others.items()}
+        if any(place.min(initial=0) < 0 for place in places.values()):
             merged = np.sort(np.concatenate([names, *others.values()]), kind="stable")
             names = merged[np.append(True, merged[1:] != merged[:-1])]
             places = {id(text.names): names.searchsorted(text.names) for text in texts}
+        # A list that is as long, and all there, is the same list.
+        places = {key: place for key, place in places.items() if len(place) < len(names)}
         return [
             Text(places[id(t.names)][t.codes] if id(t.names) in places else t.codes, names)
             for t in texts
@@ -98,10 +98,9 @@ class Text:
 
     def find(self, names: NDArray[np.str_]) -> Ints:
         """Return each row's place in the sorted `names`, or -1."""
-        if not len(names):
-            return np.full(len(self), -1)
-        place = names.searchsorted(self.names)
-        return np.where(names.take(place, mode="clip") == self.names, place, -1)[self.codes]
+        if names is self.names:
+            return self.codes
+        return _places(self.names, names)[self.codes]
 
     def compact(self) -> "Text":
         """Forget the names that no row uses, once they are the greater part."""
@@ -118,6 +117,26 @@ class Text:
 
 
 Column = Array | Text
+_found: dict[tuple[int, int], tuple[ref[Array], ref[Array], Ints]] = {}
+
+
+def _places(names: Array, among: Array) -> Ints:
+    """Return each name's place in a sorted list, or -1. The same two lists meet tick after tick."""
+    known = _found.get(key := (id(names), id(among)))
+    if known and known[0]() is names and known[1]() is among:
+        return known[2]
+    if not len(among):
+        return np.full(len(names), -1)
+    if len(names) == len(among) and np.array_equal(names, among):
+        place = np.arange(len(names))
+    else:
+        place = among.searchsorted(names)
+        place = np.where(among.take(place, mode="clip") == names, place, -1)
+    if _FEW_NAMES < len(names) <= _MOST_REMEMBERED:
+        if len(_found) >= 256:
+            _found.clear()
+        _found[key] = ref(names), ref(among), place
+    return place
 
 
 class Rows:
@@ -158,7 +177,8 @@ class Rows:
 
     def keep(self, names: Iterable[str]) -> Self:
         """Return those of the named columns that are here."""
-        return type(self)({name: self.columns[name] for name in names if name in self.columns})
+        columns = self.columns
+        return type(self)({name: columns[name] for name in names if name in columns})
 
     def take(self, index: Ints) -> Self:
         # `entity` is usually a second name for another column.

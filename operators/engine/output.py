@@ -89,5 +89,6 @@ def difference(old: Any, new: Any) -> Spans:
     order = identity.argsort(kind="stable")
     identity, end = identity[order], both.end[order]
     replaced = np.append(identity[:-1] == identity[1:], False)[: len(both)]
-    unchanged = np.roll(replaced, 1) & (end == np.roll(end, 1))
+    unchanged = np.zeros(len(both), bool)
+    unchanged[1:] = replaced[:-1] & (end[1:] == end[:-1])
     return both.assign(put=is_new).take(order[~replaced & ~unchanged])

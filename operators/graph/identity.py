@@ -141,7 +141,7 @@ def manifest(outputs: Mapping[str, Node], built_in: bool = False) -> Manifest:
         if node.role in _WRITTEN:
             named.setdefault(node.rule if node.role else node.name, []).append(node)
     for name, node in outputs.items():
-        if node.role is not None:
+        if node.role not in (None, Role.CUTS):
             named.setdefault(name, []).append(node)
     return {
         name: {

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.columns.ordering import key_order, pack, ranges, run_starts
+from operators.columns.ordering import key_order, pack, ranges, run_ends, run_starts
 from operators.columns.rows import Ints, Rows, Spans, Text
 
 Decide = Callable[[Sequence[Ints]], Mapping[str, NDArray[np.bool_]]]
@@ -22,7 +22,7 @@ def sweep(lists: Sequence[Spans], decide: Decide) -> Spans:
     time = np.concatenate([edge for spans in lists for edge in (spans.start, spans.end)])
     key = pack((entity, time))[0]
     order = key.argsort(kind="stable")
-    last = np.flatnonzero(np.roll(run_starts(key[order]), -1))
+    last = run_ends(run_starts(key[order])).nonzero()[0]
 
     counts, first = [], 0
     for spans in lists:
@@ -34,7 +34,7 @@ def sweep(lists: Sequence[Spans], decide: Decide) -> Spans:
 
     values, moment = decide(counts), order[last]
     names = sorted(values)
-    edges = [moment[np.diff(values[name], prepend=False)] for name in names]
+    edges = [moment[_flips(values[name])] for name in names]
     value = np.repeat(np.arange(len(names)), [len(each) // 2 for each in edges])
     starts, ends = np.concatenate(edges).reshape(-1, 2).T
     spans = Spans.of(
@@ -44,6 +44,12 @@ def sweep(lists: Sequence[Spans], decide: Decide) -> Spans:
         time[ends],
     )
     return spans.regroup() if len(names) > 1 else spans
+
+
+def _flips(holds: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    flips = holds.copy()
+    flips[1:] ^= holds[:-1]
+    return flips
 
 
 def during(spans: Spans, mask: Spans) -> Spans:
@@ -98,14 +104,14 @@ def join_touching(spans: Spans) -> Spans:
     """Make maximal intervals of pieces that do not overlap and are sorted by (entity, start)."""
     first = run_starts(spans.entity.codes, spans.value.codes)
     first[1:] |= spans.start[1:] != spans.end[:-1]
-    return spans.filter(first).assign(time=spans.end[np.roll(first, -1)]).regroup()
+    return spans.filter(first).assign(time=spans.end[run_ends(first)]).regroup()
 
 
 def close_gaps(spans: Spans, most: int) -> Spans:
     """Join the sorted, maximal intervals of each value that are at most `most` apart."""
     first = run_starts(spans.entity.codes, spans.value.codes)
     first[1:] |= spans.start[1:] - most > spans.end[:-1]
-    return spans.filter(first).assign(time=spans.end[np.roll(first, -1)])
+    return spans.filter(first).assign(time=spans.end[run_ends(first)])
 
 
 def chains(groups: Ints, start: Ints, end: Ints, gap: int = 0) -> tuple[Ints, NDArray[np.bool_]]:

@@ -20,7 +20,7 @@ from liffey.runtime.application import Application
 from liffey.runtime.dataflow import answers
 from liffey.runtime.operator.intake import ClockLogic
 from liffey.runtime.operator.order import has_one_order
-from liffey.runtime.workers.launch import as_bytewax_runs
+from liffey.runtime.workers.launch import as_bytewax_runs, exit_on_changed_rules
 from operators.columns.rows import OPEN, Rows, shown
 from operators.engine.exchange import FIRST_KEY
 from operators.engine.publish import Answer
@@ -62,6 +62,7 @@ def recognise_stream(
         raise UserError(f"{step_id}: the rules read {unknown('stream', name, rules.streams)}")
     app = rules.configured(rules.Settings(), {name: TestingSource([]) for name in streams})
     as_bytewax_runs(app)
+    exit_on_changed_rules()
     ordered = {name: has_one_order(stream) for name, stream in streams.items()}
 
     named = [

@@ -25,6 +25,8 @@ from liffey.runtime.workers.peers import Peers
 from liffey.runtime.workers.process import print_any_name, running
 from liffey.storage.partial import locked
 from operators.engine.exchange import MOST_SHARDS
+from operators.engine.failures import listeners
+from operators.graph.identity import ChangedRules
 
 if TYPE_CHECKING:
     from liffey.runtime.application import Application
@@ -182,6 +184,17 @@ def flow_from_environment(
         _UNTIL_EXIT.enter_context(without_panics())
         sys.excepthook = lambda kind, error, frames: Failure.of(error.__cause__ or error).exit()
     return flow
+
+
+def exit_on_changed_rules() -> None:
+    """Under `bytewax.run`, end with a message where the stored state is that of other rules."""
+
+    def hear(error: Exception, step: str) -> None:
+        if isinstance(error, ChangedRules):
+            Failure.of(error).exit()
+
+    if _bytewax_main():
+        listeners.append(hear)
 
 
 def _bytewax_main() -> ModuleType | None:
