@@ -152,7 +152,7 @@ def _doubts(state: State, story: Story, record: Record) -> Iterator[str]:
     if changed := record.changed_files():
         names = wording.listed(changed[:5])
         yield f"Warning: {names} changed since the run. This is about the input as it is now."
-    if state.node.name not in record.job.reported:
+    if state.node.name not in record.job.reported or not record.has_day(INTERVALS, state.time):
         return
     replayed = set(_held(state, story))
     reported = {span for span in _reported(state, record) if span.start < state.time <= span.end}

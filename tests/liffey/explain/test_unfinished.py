@@ -106,3 +106,12 @@ def test_a_day_that_was_moved_away_is_no_all_clear(tmp_path, keep_input):
     (out / "intervals-2013-01-24.csv").unlink()
     with pytest.raises(UserError, match="has no files for the day of"):
         explain(out, *first)
+
+
+def test_files_explain_a_day_whose_results_were_moved_away(tmp_path):
+    config = cities.write_city(tmp_path, (BUSES, None, None, PLACES), rules="paper", daily=True)
+    out = cities.run(config, tmp_path / "out")
+    (out / "intervals-2013-01-24.csv").rename(out / "intervals-2013-01-25.csv")
+    (out / "intervals-2013-01-25.csv").write_text("fluent,entity,value,start,end\n")
+    text = explain(out, *QUESTION)
+    assert "It held from 08:02:00" in text and "Warning" not in text
