@@ -6,6 +6,8 @@ that was stopped halfway. Never change one. When a format changes, add another:
 
 `format-1-own-rules` has a user's Application that was stopped with two workers, and a city with a
 user's rules that was killed under `python -m bytewax.run` with two recovery partitions.
+`format-2-own-rules` has that Application again. It fails if a change to the library alters the
+fingerprints of users' rules.
 """
 
 import os
@@ -131,6 +133,18 @@ def test_a_users_application_resumes_even_with_one_more_rule(own):
     assert afresh(python(*TANKS)) == {"low"}
     half, whole = own / "tanks" / "half", own / "tanks" / "whole"
     assert without(intervals(half), {"low"}) == intervals(whole) < intervals(half)
+    assert sorted((half / "leaps.csv").open()) == sorted((whole / "leaps.csv").open())
+
+
+def test_a_users_application_of_format_2_resumes_as_it_was(tmp_path, monkeypatch):
+    own = unpack(HERE / "format-2-own-rules.tar.xz", tmp_path, monkeypatch)
+    edit(own / "tanks.py", "LIMIT = 5", "LIMIT = 6")
+    assert "the rule high has changed. That changes alarm" in python(*TANKS, status=2)
+    edit(own / "tanks.py", "LIMIT = 6", "LIMIT = 5")
+    assert not afresh(python(*TANKS, "--workers=2"))
+    half, whole = own / "tanks" / "half", own / "tanks" / "whole"
+    assert intervals(half) == intervals(whole)
+    assert answers(half) == answers(whole)
     assert sorted((half / "leaps.csv").open()) == sorted((whole / "leaps.csv").open())
 
 
