@@ -92,6 +92,12 @@ class Junction(Condition):
             flat = isinstance(condition, Junction) and condition.every == every
             self.conditions += getattr(condition, "conditions", []) if flat else [condition]
         self.parts = self.conditions
+        self._written = list(self.conditions)
+
+    def unordered(self) -> Condition:
+        """Return it with one fingerprint for any order. Its text, which names steps, stays."""
+        self.conditions.sort(key=str)
+        return self
 
     def test(self, rows: Rows) -> Mask:
         if not self.conditions:
@@ -105,7 +111,7 @@ class Junction(Condition):
         return Junction(not self.every, [~condition for condition in self.conditions])
 
     def __str__(self) -> str:
-        texts = [f"({c})" if isinstance(c, Junction) else str(c) for c in self.conditions]
+        texts = [f"({c})" if isinstance(c, Junction) else str(c) for c in self._written]
         empty = "always" if self.every else "never"
         return (" and " if self.every else " or ").join(texts) or empty
 

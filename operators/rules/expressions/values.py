@@ -10,10 +10,10 @@ from operators.graph.nodes import Duration, Key, Node, RuleError, in_seconds, un
 from operators.rules.expressions.conditions import (
     Compare,
     Condition,
+    Junction,
     Mask,
     Missing,
     Test,
-    any_of,
     as_condition,
 )
 from operators.rules.expressions.terms import Kinds, Operand, one_kind
@@ -107,7 +107,8 @@ class Expr(Operand):
     def is_in(self, *values: str | float) -> Condition:
         if any(isinstance(value, list | tuple | set) for value in values):
             raise RuleError(f"{self}: is_in takes the values one by one, as in is_in('a', 'b').")
-        return any_of(self == value for value in values)
+        # They may come from a set, whose order differs from one run to the next.
+        return Junction(False, (self == value for value in values)).unordered()
 
     def is_missing(self) -> Condition:
         return Missing(self, True)
