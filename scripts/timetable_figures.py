@@ -3,12 +3,14 @@
 import argparse
 import io
 import json
+import multiprocessing
 import shutil
 import subprocess
 import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +92,12 @@ def copies(table: pl.DataFrame, count: int) -> Iterable[pl.DataFrame]:
 
 
 def larger(city: Path, like: Path, fleets: int, towns: int, days: int) -> Path:
+    """Write it in another process, since a command's peak memory starts at its parent's."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(_larger, city, like, fleets, towns, days).result()
+
+
+def _larger(city: Path, like: Path, fleets: int, towns: int, days: int) -> Path:
     """So many fleets repeat the first day so many times, under the GTFS of so many towns."""
     tables = read_city(like)
     time = pl.col("time").str.to_datetime(time_zone="UTC").dt.epoch("s")
@@ -100,7 +108,8 @@ def larger(city: Path, like: Path, fleets: int, towns: int, days: int) -> Path:
     parts = {name: copies(table, towns) for name, table in tables.items()}
     print(
         f"{fleet['bus'].n_unique():,} buses, {days * len(fleet):,} reports, "
-        f"{towns * len(tables['stop_times.txt']):,} stop times:"
+        f"{towns * len(tables['stop_times.txt']):,} stop times:",
+        flush=True,
     )
     return write_city(city, like, parts | {"buses": rows})
 

@@ -22,6 +22,8 @@ BACK = 100.0
 """Metres that a bus may seem to go back, or to leap ahead, by the error of its positions."""
 
 _LONGEST_LAYOVER = 3600
+_PARKED = 1800
+"""A bus that is still at its first stop so many seconds late is taken to be parked."""
 _SILENCE = 1800 * SECOND
 _UNDER_WAY = 75.0
 _PASSES = 4
@@ -160,7 +162,7 @@ class Follow(Kernel):
         after = (np.roll(finished, 1) == 1) & ~another
         clock = seconds - run["start"] + leaves
         delay = np.where(waiting, (clock - leaves).clip(0), clock - clock.clip(soonest, latest))
-        judged = (moving | waiting & ~repeats) & (run["timed"] == 1)
+        judged = (moving | waiting & ~repeats & (delay <= _PARKED)) & (run["timed"] == 1)
         return rows.assign(
             **run,
             **dict(zip(_HYPOTHESES[_PASSES:], costs, strict=True)),

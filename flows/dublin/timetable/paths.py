@@ -57,7 +57,8 @@ def path_of(stops: Array, shape: Array, off_route: float) -> Path | None:
     centre = np.array([lon, lat, METRES_PER_DEGREE * np.cos(np.radians(lat))])
     places, line = (np.column_stack(flat(a[:, 0], a[:, 1], centre)) for a in (stops[known], shape))
     points, near = _simplified(line), np.zeros(len(places), bool)
-    if len(points) > 1:
+    # Some shapes only join up the stops, and say nothing of the roads between them.
+    if len(points) > 1 and not (len(line) == len(places) > 3 and abs(line - places).max() < 5):
         at, near = _place(places, points)
     if np.count_nonzero(near) >= max(2, 0.7 * len(near)):
         reach = np.full(len(points) - 1, off_route)

@@ -22,6 +22,7 @@ from operators.columns.rows import Array, Ints
 from spatial.sphere import distance
 
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d):([0-5]\d)")
+_HALF_A_DAY = 43_200
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _OFF_ROAD = (1, 2, 4, 6, 7, 12, *range(100, 200), *range(300, 700), *range(1000, 1500))
 """The route types, basic and extended, of trains, metros, boats, lifts and aircraft."""
@@ -175,6 +176,8 @@ class Timetable:
         order = _order(columns["trip"], columns["sequence"])
         for name in columns:
             columns[name] = columns[name][order]
+        for name in "arrival", "departure":
+            _past_midnight(columns[name], columns["trip"], columns["arrival"])
         if np.isnan(columns["arrival"]).any():
             columns = _interpolated(columns, stops)
         counts = np.bincount(columns.pop("trip"), minlength=len(self.trips))
@@ -276,7 +279,7 @@ class Timetable:
 
     def origin(self, day: date) -> float:
         """GTFS counts from noon less 12 hours, which is not midnight when the clocks change."""
-        return datetime.combine(day, time(12), self.zone).timestamp() - 12 * 3600
+        return datetime.combine(day, time(12), self.zone).timestamp() - _HALF_A_DAY
 
     @cached_property
     def zone(self) -> ZoneInfo:
@@ -353,6 +356,13 @@ def open_timetable(path: Path) -> Timetable:
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}. Check gtfs in [buses].") from None
     return _OPEN.get(key) or _OPEN.setdefault(key, Timetable(path))
+
+
+def _past_midnight(times: Array, trip: Ints, arrival: Array) -> None:
+    """Mend, in place, the 00:10:00 that some feeds write for 24:10:00 in the middle of a trip."""
+    early = np.flatnonzero(times < _HALF_A_DAY / 2)
+    first = arrival[trip.searchsorted(trip[early])]
+    times[early[times[early] < first - _HALF_A_DAY]] += 2 * _HALF_A_DAY
 
 
 def _interpolated(calls: dict[str, Array], stops: pl.DataFrame) -> dict[str, Array]:

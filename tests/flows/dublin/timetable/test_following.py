@@ -19,6 +19,11 @@ def test_waiting_for_the_time_to_leave_is_not_being_early(tmp_path):
     assert [delay[t] for t in (-600, -30, 60, 300, 480)] == [0, 0, 60, 0, 0]
 
 
+def test_a_bus_that_never_leaves_is_late_for_half_an_hour_and_then_parked(tmp_path):
+    delay = by_second(gtfs(tmp_path), drive((0, 0), (3600, 0)))
+    assert (delay[1800], delay[1830]) == (1800, None)
+
+
 def test_there_is_no_delay_after_the_last_stop(tmp_path):
     delay = by_second(gtfs(tmp_path), drive((0, 0), (600, 3000), (1500, 3000)))
     assert [t for t in delay if delay[t] is not None][-1] == 600

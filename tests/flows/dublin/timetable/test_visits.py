@@ -184,6 +184,13 @@ def test_a_shape_that_does_not_fit_the_stops_is_passed_over(tmp_path):
     assert delays(feed, steadily(50)) == about(50)
 
 
+def test_a_shape_that_only_joins_the_stops_allows_for_bends(tmp_path):
+    corners = [(600 * n, 0) for n in range(4)]
+    feed = gtfs(tmp_path, trip(way=corners, stops=[0, 600, 1200, 1800]))
+    road = [(0, 0), (600, 0), (600, 150), (1200, 150), (1200, 0), (1800, 0)]
+    assert delays(feed, steadily(0, 2100, way=road)).keys() == {1, 2, 3, 4}
+
+
 def test_a_stop_that_is_far_from_the_shape_or_nowhere_gets_no_time(tmp_path):
     feed = gtfs(tmp_path)
     lines = (feed / "stops.txt").read_text().splitlines()

@@ -47,6 +47,12 @@ def test_a_large_file_reads_as_a_small_one_does(tmp_path, odd, form):
     assert calls.stop[-4 - ("wide" in odd) :][:4].tolist() == [1, 2, 3, 4]
 
 
+def test_a_clock_that_starts_again_at_midnight_runs_on(tmp_path):
+    text = HEAD + "t1,23:50:00,23:50:00,a,1\nt1,23:59:00,00:01:00,b,2\nt1,00:10:00,,c,3\n"
+    calls = Timetable(static_feed(tmp_path / "g.zip", stop_times=text)).calls
+    assert (calls.departure - 86_400).tolist() == [-600, 60, 600]
+
+
 def test_the_calendar_has_exceptions(tmp_path):
     days = "monday,tuesday,wednesday,thursday,friday,saturday,sunday"
     files = {
