@@ -56,7 +56,9 @@ def members(kind, path):
         shown = shown or name in getattr(kind, "_fields", ())
         if name in OPERATORS or (not name.startswith("_") and shown):
             found = getattr(kind, name, None)
-            yield f"{path}.{name}" + (arguments(found) if inspect.isroutine(found) else "")
+            yield f"{path}.{name}" + (
+                arguments(found) if inspect.isroutine(found) and callable(found) else ""
+            )
 
 
 def names(module, prefix):
@@ -69,7 +71,7 @@ def names(module, prefix):
         elif isinstance(found, type):
             yield from members(found, path)
         else:
-            yield path + (arguments(found) if inspect.isroutine(found) else "")
+            yield path + (arguments(found) if inspect.isroutine(found) and callable(found) else "")
 
 
 def commands():
