@@ -9,6 +9,7 @@ from pydantic.fields import FieldInfo
 
 from flows.dublin.field_settings import FieldSettings
 from flows.dublin.settings import Settings, Thresholds
+from flows.dublin.timetable_settings import TimetableSettings
 from liffey.alerts import AlertSettings
 from liffey.formats.tables import TableSettings
 from liffey.sinks import SinkSettings
@@ -45,6 +46,7 @@ _SECTIONS: list[tuple[str, str, type[BaseModel], type[BaseModel]]] = [
     ("Alerts", "Each `[[alerts]]`, for [alerts](alerts.md).", AlertSettings, BaseModel),
     ("Thresholds", "`[thresholds]`, for [the paper's rules](rules.md).", Thresholds, BaseModel),
     ("Field rules", "`[field]`, for [the field rules](field-rules.md).", FieldSettings, BaseModel),
+    ("Timetable", "`[timetable]`, for [stop visits](timetable.md).", TimetableSettings, BaseModel),
 ]
 
 
