@@ -39,7 +39,7 @@ class Recent:
 
     def add(self, intervals: pl.DataFrame) -> None:
         self._kept = pl.concat([self._kept, intervals.filter(pl.col("end") > self.since)])
-        if len(self._kept) > self.most * 1.25:
+        if len(self._kept) > self.most * 1.1:
             self._trim()
 
     def apply(self, updates: pl.DataFrame) -> None:

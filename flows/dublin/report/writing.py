@@ -13,6 +13,7 @@ from flows.dublin.report.stored.findings import Findings
 from flows.dublin.report.stored.folder import Run
 from flows.dublin.report.stored.names import PAGE
 from liffey.report.document import json_text
+from liffey.runtime.workers.process import give_back_memory
 from liffey.storage.names import REJECTED
 from liffey.storage.partial import write_whole
 from operators.columns.rows import NEVER
@@ -52,6 +53,7 @@ def gather(run: Run) -> tuple[dict[str, Any], Answers]:
     shown, dropped = Shown(MOST_INTERVALS), Dropped(run.static)
     lines = Lines(Findings(run.city, run.details(ON_LINE), NEVER, run.span[1]))
     answers = answers_of(run, shown, lines)
+    give_back_memory()
     for rows in run.pieces(REJECTED):
         dropped.add(rows)
     return contents(run, shown, answers, lines, dropped), answers

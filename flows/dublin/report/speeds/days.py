@@ -16,6 +16,7 @@ from spatial.sphere import METRES_PER_DEGREE
 
 DAY, QUARTER, QUARTERS = 86_400, 900, 96
 CELL, SECTORS = 100, 8
+AT_ONCE = 1 << 17
 _ROW = 1 << 19
 """More cells than go round the Earth."""
 
@@ -67,6 +68,12 @@ def on_the_clock(seconds: Ints, zone: str) -> Ints:
     return np.asarray(seconds + (shown - known * QUARTER).take(which))
 
 
+def slices(legs: dict[str, Array]) -> Iterator[dict[str, Array]]:
+    """Yield a day's legs a few at a time, so that what is worked out of them stays small."""
+    for start in range(0, len(legs["way"]), AT_ONCE):
+        yield {name: column[start : start + AT_ONCE] for name, column in legs.items()}
+
+
 class Days:
     """A day's legs have `way`, `clock` (seconds from midnight), `x` and `y` for their position.
 
@@ -115,3 +122,4 @@ class Days:
                     self._file.readinto(column[filled : filled + count].data)
                 filled += count
             yield day, legs
+            legs.clear()  # The caller still holds them while the next day is read.
