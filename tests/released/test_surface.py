@@ -8,6 +8,7 @@ import inspect
 import operator
 import re
 import string
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -54,11 +55,11 @@ def members(kind, path):
     for name in sorted({*fields, *(name for each in ours for name in vars(each))}):
         shown = re.search(rf"\.{name}\b|`{name}\(", MANUAL) or f"{path}.{name}" in LISTED
         shown = shown or name in getattr(kind, "_fields", ())
+        found = getattr(kind, name, None)
+        if isinstance(found, cached_property):  # These are worked out for our own use.
+            continue
         if name in OPERATORS or (not name.startswith("_") and shown):
-            found = getattr(kind, name, None)
-            yield f"{path}.{name}" + (
-                arguments(found) if inspect.isroutine(found) and callable(found) else ""
-            )
+            yield f"{path}.{name}" + (arguments(found) if inspect.isroutine(found) else "")
 
 
 def names(module, prefix):
@@ -71,7 +72,7 @@ def names(module, prefix):
         elif isinstance(found, type):
             yield from members(found, path)
         else:
-            yield path + (arguments(found) if inspect.isroutine(found) and callable(found) else "")
+            yield path + (arguments(found) if inspect.isroutine(found) else "")
 
 
 def commands():
