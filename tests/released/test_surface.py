@@ -1,6 +1,7 @@
 """The public surface, in full. A released line of surface.txt may only grow by optional parts.
 
 `python -m tests.released.test_surface` writes the file again, unless that would break a line.
+To make a method public, first add a line with its name.
 """
 
 import argparse
@@ -8,7 +9,6 @@ import inspect
 import operator
 import re
 import string
-from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -24,7 +24,6 @@ from operators.graph.nodes import Node
 LIST = Path(__file__).with_name("surface.txt")
 MODULES = ["liffey", "operators", *(f"flows.{name}_flow" for name in ("dublin", "fleet", "soccer"))]
 LISTED = {line.partition("(")[0] for line in LIST.read_text().splitlines()}
-MANUAL = "".join(page.read_text() for page in (Path(__file__).parents[2] / "docs").glob("*.md"))
 PACKAGES = {"liffey", "operators", "spatial", "flows"}
 OPERATORS = {
     name for name in dir(operator) if name.startswith("__") and callable(getattr(operator, name))
@@ -47,18 +46,15 @@ def keys(model, prefix):
 
 
 def members(kind, path):
-    """Yield a class, and those of its members that the manual shows or once showed."""
+    """Yield a class, with its operators and those of its members that are listed."""
     ours = [each for each in kind.__mro__ if each.__module__.split(".")[0] in PACKAGES]
     made = ("__init__" in vars(kind) or hasattr(kind, "_fields")) and not issubclass(kind, Node)
     yield path + (arguments(kind) if made else "")
     fields = [name for each in ours for name in inspect.get_annotations(each)]
     for name in sorted({*fields, *(name for each in ours for name in vars(each))}):
-        shown = re.search(rf"\.{name}\b|`{name}\(", MANUAL) or f"{path}.{name}" in LISTED
-        shown = shown or name in getattr(kind, "_fields", ())
-        found = getattr(kind, name, None)
-        if isinstance(found, cached_property):  # These are worked out for our own use.
-            continue
-        if name in OPERATORS or (not name.startswith("_") and shown):
+        named = name in OPERATORS or name in getattr(kind, "_fields", ())
+        if named or f"{path}.{name}" in LISTED:
+            found = getattr(kind, name, None)
             yield f"{path}.{name}" + (arguments(found) if inspect.isroutine(found) else "")
 
 

@@ -104,13 +104,16 @@ def test_an_alert_that_is_always_refused_does_not_block_the_rest(tmp_path, hook,
 
 
 def test_the_end_has_a_time_limit_and_a_restart_sends_the_rest(tmp_path, hook, told, monkeypatch):
-    hook.answer = lambda alert: 503
+    hook.answer, others = lambda alert: 503, set(threading.enumerate())
     logic = step(tmp_path, table := {"webhook": hook.url})
     logic.on_batch([tick(5, ("p1", 1, None))])
     with monkeypatch.context() as patch:
         patch.setattr(alerting, "LAST_CHANCE_SECONDS", 0.05)
         logic.on_eof()
     assert "has not taken 1 alerts" in told()
+    for thread in set(threading.enumerate()) - others:
+        if thread.name == "webhook":  # Its last try may still be on its way.
+            thread.join()
     hook.answer = lambda alert: 200
     step(tmp_path, table, saved=logic.snapshot()).on_eof()
     assert hook.got == lines(tmp_path) != []
