@@ -58,6 +58,18 @@ class Results:
         return self.table("episodes").with_columns(local.str.to_datetime("%Y-%m-%d %H:%M:%S"))
 
     @property
+    def bottlenecks(self) -> pl.DataFrame:
+        whole = pl.col("bearing", "days", "days_compared").cast(pl.Int64)
+        measured = pl.col("bus_minutes_lost", "speed_kmh", "uncongested_kmh").cast(pl.Float64)
+        return self.table("bottlenecks").with_columns(whole, measured)
+
+    @property
+    def equipment(self) -> pl.DataFrame:
+        times = (utc(microseconds(pl.col(name))) for name in ("since", "cleared", "first_seen"))
+        table = self.table("equipment").with_columns(times)
+        return table.cast({"spells": pl.Int64, "hours": pl.Float64})
+
+    @property
     def probabilities(self) -> pl.DataFrame:
         return self.table("probabilities")
 
