@@ -70,8 +70,7 @@ class Recorder:
                 self.tracks = Tracks(self.city, load(folder / kept)["tracks"])
         if not (folder / SUMMARY).exists():
             write_whole(folder / LIVE, json.dumps(self._recorded()).encode())
-        if resumed:
-            self._heartbeat = Heartbeat(folder / HEARTBEAT)
+            self._heartbeat = Heartbeat(folder / HEARTBEAT) if resumed else None
 
     def digest(self, stream: str, block: Block) -> Counted | None:
         wanted = self.city.settings.report and stream == "buses" and len(block.rows)

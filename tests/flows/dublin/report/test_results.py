@@ -1,7 +1,7 @@
 import json
 import random
 import shutil
-from datetime import datetime
+from datetime import UTC, datetime
 
 import polars as pl
 import pytest
@@ -38,6 +38,14 @@ def test_an_episode_joins_intervals_and_has_local_times(town):
     assert (feature["id"], feature["properties"]["name"]) == ("bridge@20130701T061000Z", MARKUP)
     frame = read(town).episodes
     assert frame.select("start_local", "minutes").row(0) == (datetime(2013, 7, 1, 7, 10), 30)
+
+
+def test_bottlenecks_and_equipment_are_read_with_their_types(road, town):
+    worst = read(road).bottlenecks.row(0, named=True)
+    assert (worst["bearing"], worst["days"], worst["bus_minutes_lost"] > 200) == (90, 3, True)
+    assert read(town).equipment.select("since", "cleared", "spells").rows() == [
+        (datetime(2013, 7, 1, 6, 50, tzinfo=UTC), None, 1)
+    ]
 
 
 def test_what_was_discarded_is_blamed_on_its_source(town):
