@@ -17,7 +17,7 @@ _MINUTE, _LOCAL = 60 * SECOND, "%Y-%m-%d %H:%M:%S"
 
 def files(answers: Answers) -> dict[str, bytes]:
     """Return those that the run's fluents can fill."""
-    found = {}
+    found: dict[str, bytes] = {}
     if "congestion" in answers.findings.city["fluents"]:
         bottlenecks = answers.bottlenecks.select("rank", *COLUMNS)
         for name, table, key in (

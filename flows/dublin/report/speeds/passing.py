@@ -1,6 +1,7 @@
 """How fast the buses went that passed a place during a spell, such as an episode."""
 
 from math import ceil
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +12,7 @@ from flows.dublin.report.speeds.network import Network
 from operators.columns.ordering import ranges
 from operators.columns.rows import Array, Ints
 
-TOTALS = {
+TOTALS: dict[str, Any] = {
     "row": pl.Int64,
     **dict.fromkeys(("buses", "metres", "seconds", "lost", "bearing", "unknown"), pl.Int64),
     "lines": pl.List(pl.Int64),
@@ -37,7 +38,7 @@ def passing(
     keys = network.ways.searchsorted(legs["way"][near]) * _TIMES + legs["time"][near] - origin
     order = keys.argsort()
     edges = (way * _TIMES + (time[row] - origin).clip(0, _TIMES) for time in (start, end + 1))
-    which, place = ranges(*map(keys[order].searchsorted, edges))
+    which, place = ranges(*(np.asarray(keys[order].searchsorted(edge)) for edge in edges))
     leg, row, way = near[order[place]], row[which], way[which]
     close = np.abs(legs["x"][leg] + 1j * legs["y"][leg] - points[row]) <= radius
     found = {name: legs[name][leg[close]].astype(np.int64) for name in _SHOWN}
