@@ -63,7 +63,11 @@ class Queue:
         size, kept = len(rows), rows.keep(("time", _QUERY, *self.kinds))
         absent = {name: kind for name, kind in self.kinds.items() if name not in rows.columns}
         blank: dict[type, Column] = {str: Text.repeat("", size), float: np.full(size, np.nan)}
-        return kept.assign(**{name: blank.get(kind, blank[float]) for name, kind in absent.items()})
+        added = {name: blank.get(kind, blank[float]) for name, kind in absent.items()}
+        if TEXT in added:  # They were read before the job kept its input.
+            added |= {SOURCE: Text.repeat(self.stream, size), LINE: np.zeros(size)}
+            added[TEXT] = np.full(size, "(its text was not kept)", object)
+        return kept.assign(**added)
 
     def begin(self, place: Hashable) -> Due:
         """Start on a recorded block. What is returned is filled in as its rows are added."""
