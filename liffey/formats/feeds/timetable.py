@@ -17,9 +17,17 @@ import numpy as np
 import polars as pl
 
 from liffey.errors import UserError
-from liffey.formats.feeds.gtfs import Coded, file_names, read_columns, read_large
+from liffey.formats.feeds.gtfs import file_names, read_columns, read_large
+from liffey.formats.feeds.stop_times import (
+    Calls,
+    Index,
+    day_seconds,
+    in_sequence,
+    positions,
+    read_calls,
+    sequences,
+)
 from operators.columns.rows import Array, Ints
-from spatial.sphere import distance
 
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d):([0-5]\d)")
 _HALF_A_DAY = 43_200
@@ -43,21 +51,6 @@ def service_day(text: str | bytes) -> date | None:
 
 
 @dataclass(frozen=True)
-class Calls:
-    """Every trip's calls in order. Those of trip number i are `first[i]` up to `first[i + 1]`."""
-
-    first: Ints
-    stop: Ints
-    """A row of `Timetable.stops`."""
-    sequence: Ints
-    arrival: Array
-    departure: Array
-
-    def of(self, trip: int) -> slice:
-        return slice(self.first[trip], self.first[trip + 1])
-
-
-@dataclass(frozen=True)
 class Starts:
     """When the runs of a trip that repeats by frequency leave its first stop."""
 
@@ -75,29 +68,6 @@ class Planned(NamedTuple):
     sequence: int
     arrival: float
     departure: float
-
-
-class _Index:
-    """Finds names among distinct others. Hashes sort and search far quicker than texts do."""
-
-    def __init__(self, names: pl.Series) -> None:
-        hashes = names.hash().to_numpy()
-        self._names, self._order = names, hashes.argsort()
-        self._hashes = hashes[self._order]
-
-    def __len__(self) -> int:
-        return len(self._names)
-
-    def places(self, names: pl.Series) -> Ints:
-        """Return each name's place, or -1."""
-        if not len(self):
-            return np.full(len(names), -1)
-        names = names.fill_null("")
-        at = self._order.take(self._hashes.searchsorted(names.hash().to_numpy()), mode="clip")
-        return np.where((self._names.gather(at) == names).to_numpy(), at, -1)
-
-    def of(self, column: Coded) -> Array:
-        return column.mapped(pl.Series(self.places(column.values), dtype=pl.Int32))
 
 
 class Timetable:
@@ -159,29 +129,7 @@ class Timetable:
     def _stop_times(self) -> tuple[pl.DataFrame, Calls]:
         stops = self._optional("stops.txt", ("stop_id",), "stop_name", "stop_lon", "stop_lat")
         stops = stops.unique("stop_id", keep="first", maintain_order=True)
-        optional = ("stop_id", "arrival_time", "departure_time")
-        given, _ = read_large(self.path, "stop_times.txt", ("trip_id", "stop_sequence"), optional)
-        called = given["stop_id"].values.fill_null("").unique().to_frame()
-        stops = stops.join(called, "stop_id", how="full", coalesce=True).sort("stop_id")
-        stops = stops.select("stop_id", "stop_name", *_position("stop_lon", "stop_lat")).rechunk()
-        arrival, departure = (_times(given.pop(name)) for name in optional[1:])
-        columns = {
-            "trip": self._trip_ids.of(given.pop("trip_id")),
-            "stop": _Index(stops["stop_id"]).of(given.pop("stop_id")),
-            "sequence": _sequences(given.pop("stop_sequence")),
-            "arrival": np.where(np.isnan(arrival), departure, arrival),
-            "departure": np.where(np.isnan(departure), arrival, departure),
-        }
-        del arrival, departure
-        order = _order(columns["trip"], columns["sequence"])
-        for name in columns:
-            columns[name] = columns[name][order]
-        for name in "arrival", "departure":
-            _past_midnight(columns[name], columns["trip"], columns["arrival"])
-        if np.isnan(columns["arrival"]).any():
-            columns = _interpolated(columns, stops)
-        counts = np.bincount(columns.pop("trip"), minlength=len(self.trips))
-        return stops, Calls(np.append(0, counts.cumsum()), **columns)
+        return read_calls(self.path, stops, self._trip_ids, len(self.trips))
 
     @cached_property
     def shape_of(self) -> Array:
@@ -199,8 +147,8 @@ class Timetable:
         needed = ("trip_id", "start_time", "end_time", "headway_secs")
         periods = self._optional("frequencies.txt", needed, "exact_times").select(
             "trip_id",
-            start=_seconds("start_time").cast(pl.Int32),
-            end=_seconds("end_time").cast(pl.Int32),
+            start=day_seconds("start_time").cast(pl.Int32),
+            end=day_seconds("end_time").cast(pl.Int32),
             headway=pl.col("headway_secs").cast(pl.Int32, strict=False),
             exact=pl.col("exact_times").eq_missing("1"),
         )
@@ -317,12 +265,12 @@ class Timetable:
         )
 
     @cached_property
-    def _trip_ids(self) -> _Index:
-        return _Index(self.trips["trip_id"])
+    def _trip_ids(self) -> Index:
+        return Index(self.trips["trip_id"])
 
     @cached_property
-    def _shape_ids(self) -> _Index:
-        return _Index(self.trips["shape_id"].drop_nulls().unique(maintain_order=True))
+    def _shape_ids(self) -> Index:
+        return Index(self.trips["shape_id"].drop_nulls().unique(maintain_order=True))
 
     @cached_property
     def _shapes(self) -> tuple[Array, Ints]:
@@ -331,9 +279,9 @@ class Timetable:
             return np.empty((0, 2)), np.zeros(len(names) + 1, np.int64)
         needed = ("shape_id", "shape_pt_sequence")
         given, numbers = read_large(self.path, "shapes.txt", needed, numbers=position)
-        points = numbers.select(_position(*position)).to_numpy()
+        points = numbers.select(positions(*position)).to_numpy()
         shape = np.where(np.isnan(points[:, 0]), -1, names.of(given["shape_id"]))
-        order = _order(shape, _sequences(given["shape_pt_sequence"]))
+        order = in_sequence(shape, sequences(given["shape_pt_sequence"]))
         return points[order], np.append(0, np.bincount(shape[order], minlength=len(names)).cumsum())
 
     def _table(self, name: str, needed: tuple[str, ...], *optional: str) -> pl.DataFrame:
@@ -356,69 +304,3 @@ def open_timetable(path: Path) -> Timetable:
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}. Check gtfs in [buses].") from None
     return _OPEN.get(key) or _OPEN.setdefault(key, Timetable(path))
-
-
-def _past_midnight(times: Array, trip: Ints, arrival: Array) -> None:
-    """Mend, in place, the 00:10:00 that some feeds write for 24:10:00 in the middle of a trip."""
-    early = np.flatnonzero(times < _HALF_A_DAY / 2)
-    first = arrival[trip.searchsorted(trip[early])]
-    times[early[times[early] < first - _HALF_A_DAY]] += 2 * _HALF_A_DAY
-
-
-def _interpolated(calls: dict[str, Array], stops: pl.DataFrame) -> dict[str, Array]:
-    trip, blank = calls["trip"], np.flatnonzero(np.isnan(calls["arrival"]))
-    # Each stretch of blanks lies between the timed calls `before` and `after`.
-    opens = np.diff(blank, prepend=-2) > 1
-    stretch = opens.cumsum() - 1
-    before = (blank[opens] - 1).clip(0)[stretch]
-    after = (blank[np.roll(opens, -1)] + 1).clip(max=len(trip) - 1)[stretch]
-    lon, lat = stops["lon"].to_numpy(), stops["lat"].to_numpy()
-
-    def leg_to(call: Ints) -> Array:
-        a, b = calls["stop"][call - 1], calls["stop"][call]
-        return np.asarray(np.nan_to_num(distance(lon[a], lat[a], lon[b], lat[b])).round() + 1)
-
-    legs = leg_to(blank)
-    gone = legs.cumsum()
-    gone -= (gone - legs)[opens][stretch]
-    share = gone / (gone[np.roll(opens, -1)][stretch] + leg_to(after))
-    start, end = calls["departure"][before], calls["arrival"][after]
-    within = (trip[before] == trip[blank]) & (trip[after] == trip[blank])
-    times = np.where(within, (start + share * (end - start)).round(), np.nan)
-    calls["arrival"][blank] = calls["departure"][blank] = times
-    timed = ~np.isnan(calls["arrival"])
-    return calls if timed.all() else {name: column[timed] for name, column in calls.items()}
-
-
-def _seconds(name: str) -> pl.Expr:
-    """Read H:MM:SS, and the H:MM that a spreadsheet makes of it."""
-    parts = pl.col(name).str.split_exact(":", 2).struct
-    hour, minute = (parts[i].cast(pl.UInt16, strict=False).cast(pl.Float32) for i in (0, 1))
-    return hour * 3600 + minute * 60 + parts[2].fill_null("0").cast(pl.UInt8, strict=False)
-
-
-def _position(*names: str) -> list[pl.Expr]:
-    lon, lat = (pl.col(name).cast(pl.Float64, strict=False) for name in names)
-    real = (lon.abs() <= 180) & (lat.abs() <= 90) & ((lon != 0) | (lat != 0))
-    return [
-        pl.when(real).then(v).otherwise(np.nan).alias(n) for n, v in (("lon", lon), ("lat", lat))
-    ]
-
-
-def _times(column: Coded) -> Array:
-    return column.mapped(column.values.to_frame("time").select(_seconds("time")).to_series())
-
-
-def _sequences(column: Coded) -> Array:
-    return column.mapped(column.values.cast(pl.Int32, strict=False).fill_null(-1))
-
-
-def _order(group: Ints, sequence: Ints) -> Ints:
-    """Return the rows in order, less those that have -1 for either.
-
-    The sort is quick where a group's rows stand together in order, as they nearly always do.
-    """
-    keys = group.astype(np.int64)
-    keys <<= 32
-    keys |= sequence
-    return keys.argsort(kind="stable")[np.count_nonzero(keys < 0) :]
