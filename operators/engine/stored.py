@@ -131,11 +131,7 @@ class Stored:
         return affected(self.saved["rules"], self.labels.rules) if self.saved else []
 
     def refuse_changes(self) -> None:
-        if changes := changed_by_user(self.saved.get("rules", {}), self.labels.rules):
-            raise ChangedRules(
-                f"The stored state is from other rules: {'; '.join(changes[:5])}. Undo that to "
-                "resume, or pass accept_changes=True to let what has changed start afresh."
-            )
+        refuse_changes(self.saved.get("rules", {}), self.labels.rules)
 
     def state(self, task: Task, inputs: Sequence[Rows]) -> Any:
         """Return a task's state, or None if it starts afresh.
@@ -172,3 +168,11 @@ class Stored:
 def _fitted(rows: Rows, like: Rows, renamed: Mapping[str, str]) -> Rows:
     rows = type(rows)({renamed.get(name, name): column for name, column in rows.columns.items()})
     return with_columns(rows, like)
+
+
+def refuse_changes(saved: Manifest, now: Manifest) -> None:
+    if changes := changed_by_user(saved, now):
+        raise ChangedRules(
+            f"The stored state is from other rules: {'; '.join(changes[:5])}. Undo that to "
+            "resume, or pass accept_changes=True to let what has changed start afresh."
+        )

@@ -18,7 +18,10 @@ from liffey.runtime.operator.order import HOLD, Sorter
 from liffey.runtime.reading import intake_of
 from liffey.sources.messages import Messages
 from operators.columns.rows import NEVER, micros
+from operators.engine.failures import reporting
 from operators.engine.logic import freeze, thaw
+from operators.engine.stored import refuse_changes
+from operators.graph.identity import manifest
 
 # Rows are gathered for a moment, since many sources give one at a time and a block has a price.
 _GATHER, _MOST_GATHERED = timedelta(seconds=0.05), 20_000
@@ -28,8 +31,15 @@ _ENDED = "late: the input had ended in an earlier run, and all the results are f
 class ClockLogic(StatefulBatchLogic[tuple[str, list[Any]], Any, Any]):
     """Gives each tick's `Reading`, and once the input has ended, any further row as rejected."""
 
-    def __init__(self, app: Application, ordered: Mapping[str, bool], snapshot: Any) -> None:
-        saved = thaw(snapshot) or {"clock": None, "streams": {}}
+    @reporting("clock")
+    def __init__(
+        self, app: Application, ordered: Mapping[str, bool], accept_changes: bool, snapshot: Any
+    ) -> None:
+        saved = thaw(snapshot) or {"clock": None, "streams": {}, "rules": {}}
+        # The rules check their own state, but have none if the run stopped before its first tick.
+        self._rules = manifest(app.outputs) if app.resumable else {}
+        if not accept_changes:
+            refuse_changes(saved["rules"], self._rules)
         self._inboxes = {
             name: _Inbox(app, name, in_order, saved["streams"].get(name))
             for name, in_order in ordered.items()
@@ -71,7 +81,7 @@ class ClockLogic(StatefulBatchLogic[tuple[str, list[Any]], Any, Any]):
 
     def snapshot(self) -> Any:
         streams = {name: inbox.save() for name, inbox in self._inboxes.items()}
-        return freeze({"clock": self._clock.save(), "streams": streams})
+        return freeze({"clock": self._clock.save(), "streams": streams, "rules": self._rules})
 
 
 class _Inbox(FixedPartitionedSource[Block, None], StatefulSourcePartition[Block, None]):

@@ -69,7 +69,8 @@ def recognise_stream(
         op.flat_map_batch(f"stream {name}", stream, partial(_named, name))
         for name, stream in streams.items()
     ]
-    ticks = op.stateful_batch("clock", op.merge("rows", *named), partial(ClockLogic, app, ordered))
+    clock = partial(ClockLogic, app, ordered, accept_changes)
+    ticks = op.stateful_batch("clock", op.merge("rows", *named), clock)
     given = op.key_rm("given", ticks)
     readings = op.filter("readings", given, lambda item: isinstance(item, Reading))
     found = answers(app, readings, accept_changes=accept_changes)
