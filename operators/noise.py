@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from operators.columns.rows import Array, Text
+from operators.columns.rows import Array
 from operators.fluents import inertia
 from operators.graph.roles import Part
 from operators.interval_ops import restrict
@@ -24,7 +24,7 @@ from operators.rules.expressions import (
 )
 from operators.rules.fluent_node import Fluent
 from operators.rules.unnamed import nameable, unnamed
-from operators.worlds.weighing import Persistence, likeliest
+from operators.worlds.weighing import Persistence, in_hundredths, likeliest
 
 __all__ = [
     "Opinion",
@@ -36,8 +36,6 @@ __all__ = [
     "prefer",
     "weigh",
 ]
-
-_HUNDREDTHS = np.array([f"{step / 100:.2f}" for step in range(101)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,12 +108,8 @@ def weigh(name: str, claims: Sequence[Events], prior: Persistence) -> Weighed:
         ),
         inertia(
             unnamed("probability", claims) if isinstance(name, Part) else f"{name}_probability",
-            initiated_at(answers, value=apply(_rounded, chance, kind=str)),
+            initiated_at(answers, value=apply(in_hundredths, chance, kind=str)),
             terminated_at(answers, chance <= 0.005),
             deadline=prior.expiry,
         ),
     )
-
-
-def _rounded(probability: Array) -> Text:
-    return Text(np.rint(probability * 100).astype(np.int64), _HUNDREDTHS)

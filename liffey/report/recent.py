@@ -5,14 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from liffey.results.formats import damaged, microseconds
+from liffey.results.formats import INTERVAL_COLUMNS, UPDATE_COLUMNS, damaged, microseconds
+from liffey.results.standing import applied
 from operators.columns.rows import NEVER, OPEN
 
-_IDENTITY = ("fluent", "entity", "value", "start")
-COLUMNS = (*_IDENTITY, "end")
-UPDATE_COLUMNS = ("query", "op", *COLUMNS)
 NO_INTERVALS = pl.DataFrame(
-    schema=dict(zip(COLUMNS, [pl.String] * 3 + [pl.Int64] * 2, strict=True))
+    schema=dict(zip(INTERVAL_COLUMNS, [pl.String] * 3 + [pl.Int64] * 2, strict=True))
 )
 
 
@@ -22,7 +20,7 @@ def timed(frames: Iterable[pl.DataFrame], path: Path) -> Iterator[pl.DataFrame]:
         times = [pl.col(name) for name in ("query", "start", "end") if name in frame]
         try:
             timed = frame.with_columns(microseconds(time).fill_null(OPEN) for time in times)
-            yield timed.select(UPDATE_COLUMNS if "op" in frame else COLUMNS)
+            yield timed.select(UPDATE_COLUMNS if "op" in frame else INTERVAL_COLUMNS)
         except pl.exceptions.PolarsError as error:
             raise damaged(path, error) from None
 
@@ -43,10 +41,8 @@ class Recent:
             self._trim()
 
     def apply(self, updates: pl.DataFrame) -> None:
-        """Put and withdraw, in order."""
-        latest = updates.unique(_IDENTITY, keep="last")
-        self._kept = self._kept.join(latest, on=_IDENTITY, how="anti")
-        self.add(latest.filter(op="put").select(COLUMNS))
+        intervals, self._kept = applied(self._kept, updates), NO_INTERVALS
+        self.add(intervals)
 
     def intervals(self) -> pl.DataFrame:
         self._trim()

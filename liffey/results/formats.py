@@ -24,7 +24,7 @@ def csv_bytes(frame: pl.DataFrame, header: bool = False) -> bytes:
     """Return CSV in which no text can be taken for a formula."""
     columns = [_escaped(column) if column.dtype == pl.String else column for column in frame]
     written = BytesIO()
-    _with_times_as_text(columns).write_csv(written, include_header=header)
+    with_times_as_text(columns).write_csv(written, include_header=header)
     return written.getvalue()
 
 
@@ -33,7 +33,7 @@ def _escaped(text: pl.Series) -> pl.Series:
     return text.str.replace(f"^({_FORMULA})", "'$1") if needed else text
 
 
-def _with_times_as_text(columns: Sequence[pl.Series]) -> pl.DataFrame:
+def with_times_as_text(columns: Sequence[pl.Series]) -> pl.DataFrame:
     """Format each distinct time once. That is slow, and many rows share one."""
     times = [column for column in columns if column.dtype == pl.Datetime]
     if not times:
@@ -69,7 +69,7 @@ def unescaped(text: pl.Expr) -> pl.Expr:
 
 def jsonl_bytes(frame: pl.DataFrame) -> bytes:
     """Return one JSON object a line, with times as in the CSV files."""
-    return _with_times_as_text(frame.get_columns()).write_ndjson().encode()
+    return with_times_as_text(frame.get_columns()).write_ndjson().encode()
 
 
 def versioned(path: Path, newest: dict[str, int]) -> dict[str, Any]:

@@ -134,7 +134,7 @@ class Outcome:
             self.idle,
             silent=[name for share in self.shares for name in share.silent],
             heard=sorted(heard),
-            settled=min(part.settled for part in parts),
+            settled=self.settled,
             events=events,
         )
 
@@ -146,7 +146,6 @@ def publish(answer: Answer, names: Collection[str], times: Times) -> Published:
         updates_frame(answer.tick.query or 0, updates, times),
         answer.tick.last,
         answer.tick,
-        settled=answer.settled,
     )
 
 

@@ -17,16 +17,20 @@ _IDENTITY = ("fluent", "entity", "value", "start")
 _SCHEMA = dict.fromkeys(INTERVAL_COLUMNS, pl.String)
 
 
+def applied(intervals: pl.DataFrame, updates: pl.DataFrame) -> pl.DataFrame:
+    """Put and withdraw, in order."""
+    latest = updates.unique(_IDENTITY, keep="last", maintain_order=True)
+    put = latest.filter(op="put").select(INTERVAL_COLUMNS)
+    return pl.concat([intervals.join(latest, on=_IDENTITY, how="anti"), put])
+
+
 def standing(updates: Path, files: Iterable[Path], unfinished: pl.Expr) -> pl.DataFrame:
     """Return the intervals that stand after these files of updates, and are `unfinished`."""
     day, intervals = _carried(updates)
     earlier = {path for path in day_files(updates) if path < day_path(updates, day)}
     for path in files:
         for frame in Tail(path, UPDATE_COLUMNS).frames() if path not in earlier else ():
-            latest = frame.unique(_IDENTITY, keep="last", maintain_order=True)
-            put = latest.filter(op="put").select(INTERVAL_COLUMNS)
-            intervals = pl.concat([intervals.join(latest, on=_IDENTITY, how="anti"), put])
-            intervals = intervals.filter(unfinished)
+            intervals = applied(intervals, frame).filter(unfinished)
     return intervals.filter(unfinished)
 
 

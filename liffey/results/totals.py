@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from liffey.errors import printable
 from liffey.results.published import Times, as_reported
 from liffey.storage.names import INTERVALS
 from operators.columns.rows import NEVER, OPEN, SECOND
@@ -97,5 +98,4 @@ def describe(folder: Path, summary: Summary, found: Sequence[str]) -> str:
     lines += [f"Note: {note}" for note in summary["notes"]]
     names = [name for name in summary["files"] if "/" not in name]
     lines.append(f"Results are in {folder}: {', '.join(names)}, summary.json")
-    # Names come from the user's files, and must not steer the terminal.
-    return "\n".join("".join(c if c.isprintable() else "?" for c in line) for line in lines)
+    return "\n".join(map(printable, lines))

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from operators.columns.ordering import run_starts
-from operators.columns.rows import SECOND, Rows, micros
+from operators.columns.rows import SECOND, Array, Rows, Text, micros
 from operators.graph.nodes import Kernel, RuleError, State, Stretch, in_seconds, same_key
 from operators.graph.roles import Role
 from operators.kernels.sums import to_fixed, to_float
@@ -21,6 +21,7 @@ from operators.trailing import Highest, trailing
 from operators.worlds import Event, OneOf, Weight, Worlds, detector
 from operators.worlds.keyed import searched
 
+_HUNDREDTHS = np.array([f"{step / 100:.2f}" for step in range(101)])
 _SUREST = 30.0
 """Log odds beyond this would round to certainty."""
 
@@ -126,3 +127,7 @@ def _summed(rows: Rows, starts: Mask) -> Rows:
     first = np.flatnonzero(starts)
     odds = np.add.reduceat(to_fixed(rows["odds"].clip(-_SUREST, _SUREST)), first)
     return rows.take(first).assign(odds=to_float(odds))
+
+
+def in_hundredths(probability: Array) -> Text:
+    return Text(np.rint(probability * 100).astype(np.int64), _HUNDREDTHS)

@@ -11,6 +11,7 @@ from flows.dublin.plausibility.blind import blind_spots, sparse_gap
 from flows.dublin.plausibility.evidence import Evidence
 from flows.dublin.plausibility.finding import Finding
 from flows.dublin.plausibility.overlap import Overlap
+from liffey.errors import printable
 from liffey.formats.schema import Block
 from liffey.formats.settings import TableSettings
 
@@ -100,4 +101,4 @@ class Plausibility:
         for each in self.findings(whole=False):
             if (each.kind, each.table) not in self._said:
                 self._said.add((each.kind, each.table))
-                log.warning("%s", "".join(c if c.isprintable() else "?" for c in each.message))
+                log.warning("%s", printable(each.message))

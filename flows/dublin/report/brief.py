@@ -14,7 +14,7 @@ from flows.dublin.report.stored.findings import Findings
 from flows.dublin.report.stored.folder import Run, open_run
 from flows.dublin.report.stored.names import FINISHED, LIVE
 from flows.dublin.report.writing import answers_of
-from liffey.errors import UserError
+from liffey.errors import UserError, printable
 from liffey.explain import explain
 from liffey.explain.run.times import Dates
 from liffey.report.recent import NO_INTERVALS
@@ -65,8 +65,7 @@ def brief(folder: Path, fluent: str, entity: str, time: str) -> str:
         text = _of_place(run, answers_of(run), entity, moment, now)
     else:
         text = _of_state(run, name, key, entity, moment, now.filter(fluent=name))
-    # Names come from the user's files, and must not steer the terminal.
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
+    return printable(text)
 
 
 def _about(run: Run, fluents: list[str], key: list[str], text: str) -> tuple[str, pl.DataFrame]:

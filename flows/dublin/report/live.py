@@ -22,8 +22,9 @@ from liffey.errors import UserError
 from liffey.report.document import json_text
 from liffey.report.following import Following
 from liffey.report.heartbeat import silence
-from liffey.report.recent import UPDATE_COLUMNS, timed
+from liffey.report.recent import timed
 from liffey.report.server import PageServer
+from liffey.results.formats import UPDATE_COLUMNS
 from liffey.results.reading import Results, read
 from liffey.storage.names import DETAILS, PROGRESS, REJECTED, SUMMARY, UPDATES
 from operators.columns.rows import NEVER

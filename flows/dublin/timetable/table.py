@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from liffey.formats.feeds.timetable import Timetable
-from liffey.results.formats import TIME_FORMAT
+from liffey.results.formats import with_times_as_text
 from liffey.results.published import utc
 from operators.columns.rows import SECOND, Array
 
@@ -59,18 +59,7 @@ def stop_visits(timetable: Timetable, visits: pl.DataFrame) -> pl.DataFrame:
 
 
 def _as_text(columns: dict[str, Array]) -> dict[str, pl.Series]:
-    """Write whole seconds as the results do. Formatting is slow, so each is done once."""
-    seconds = np.concatenate(list(columns.values()))
-    known = ~np.isnan(seconds)
-    first = seconds[known].min() if known.any() else 0
-    after = np.where(known, seconds - first + 1, 0).astype(np.int64)
-    if after.max(initial=0) <= 8 * len(after):
-        used = np.bincount(after, minlength=1) > 0
-        distinct, which = np.flatnonzero(used), (used.cumsum() - 1)[after]
-    else:
-        distinct, which = np.unique(after, return_inverse=True)
-    moments = pl.lit(
-        pl.Series(np.where(distinct > 0, distinct + first - 1, np.nan), nan_to_null=True)
-    )
-    texts = pl.select(utc(moments.cast(pl.Int64) * SECOND).dt.to_string(TIME_FORMAT)).to_series()
-    return dict(zip(columns, map(texts.gather, np.split(which, len(columns))), strict=True))
+    """Write whole seconds as the results do."""
+    seconds = pl.DataFrame(columns, nan_to_null=True)
+    times = seconds.select(utc(pl.all().cast(pl.Int64) * SECOND))
+    return with_times_as_text(times.get_columns()).to_dict()

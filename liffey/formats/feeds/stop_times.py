@@ -10,7 +10,7 @@ from liffey.formats.feeds.gtfs import Coded, read_large
 from operators.columns.rows import Array, Ints
 from spatial.sphere import distance
 
-_HALF_A_DAY = 43_200
+HALF_A_DAY = 43_200
 
 
 @dataclass(frozen=True)
@@ -51,10 +51,8 @@ class Index:
         return column.mapped(pl.Series(self.places(column.values), dtype=pl.Int32))
 
 
-def read_calls(
-    path: Path, stops: pl.DataFrame, trip_ids: Index, trips: int
-) -> tuple[pl.DataFrame, Calls]:
-    """Return the stops, with those that only a call names, and the calls of so many trips."""
+def read_calls(path: Path, stops: pl.DataFrame, trip_ids: Index) -> tuple[pl.DataFrame, Calls]:
+    """Return the stops, with those that only a call names, and these trips' calls."""
     optional = ("stop_id", "arrival_time", "departure_time")
     given, _ = read_large(path, "stop_times.txt", ("trip_id", "stop_sequence"), optional)
     called = given["stop_id"].values.fill_null("").unique().to_frame()
@@ -76,15 +74,15 @@ def read_calls(
         _past_midnight(columns[name], columns["trip"], columns["arrival"])
     if np.isnan(columns["arrival"]).any():
         columns = _interpolated(columns, stops)
-    counts = np.bincount(columns.pop("trip"), minlength=trips)
+    counts = np.bincount(columns.pop("trip"), minlength=len(trip_ids))
     return stops, Calls(np.append(0, counts.cumsum()), **columns)
 
 
 def _past_midnight(times: Array, trip: Ints, arrival: Array) -> None:
     """Mend, in place, the 00:10:00 that some feeds write for 24:10:00 in the middle of a trip."""
-    early = np.flatnonzero(times < _HALF_A_DAY / 2)
+    early = np.flatnonzero(times < HALF_A_DAY / 2)
     first = arrival[trip.searchsorted(trip[early])]
-    times[early[times[early] < first - _HALF_A_DAY]] += 2 * _HALF_A_DAY
+    times[early[times[early] < first - HALF_A_DAY]] += 2 * HALF_A_DAY
 
 
 def _interpolated(calls: dict[str, Array], stops: pl.DataFrame) -> dict[str, Array]:

@@ -19,6 +19,7 @@ import polars as pl
 from liffey.errors import UserError
 from liffey.formats.feeds.gtfs import file_names, read_columns, read_large
 from liffey.formats.feeds.stop_times import (
+    HALF_A_DAY,
     Calls,
     Index,
     day_seconds,
@@ -30,7 +31,6 @@ from liffey.formats.feeds.stop_times import (
 from operators.columns.rows import Array, Ints
 
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d):([0-5]\d)")
-_HALF_A_DAY = 43_200
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _OFF_ROAD = (1, 2, 4, 6, 7, 12, *range(100, 200), *range(300, 700), *range(1000, 1500))
 """The route types, basic and extended, of trains, metros, boats, lifts and aircraft."""
@@ -129,7 +129,7 @@ class Timetable:
     def _stop_times(self) -> tuple[pl.DataFrame, Calls]:
         stops = self._optional("stops.txt", ("stop_id",), "stop_name", "stop_lon", "stop_lat")
         stops = stops.unique("stop_id", keep="first", maintain_order=True)
-        return read_calls(self.path, stops, self._trip_ids, len(self.trips))
+        return read_calls(self.path, stops, self._trip_ids)
 
     @cached_property
     def shape_of(self) -> Array:
@@ -227,7 +227,7 @@ class Timetable:
 
     def origin(self, day: date) -> float:
         """GTFS counts from noon less 12 hours, which is not midnight when the clocks change."""
-        return datetime.combine(day, time(12), self.zone).timestamp() - _HALF_A_DAY
+        return datetime.combine(day, time(12), self.zone).timestamp() - HALF_A_DAY
 
     @cached_property
     def zone(self) -> ZoneInfo:

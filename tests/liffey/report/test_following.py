@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from liffey.errors import UserError
-from liffey.report.recent import COLUMNS, UPDATE_COLUMNS, Recent, timed
-from liffey.results.formats import csv_bytes, jsonl_bytes
+from liffey.report.recent import Recent, timed
+from liffey.results.formats import INTERVAL_COLUMNS, UPDATE_COLUMNS, csv_bytes, jsonl_bytes
 from liffey.results.tail import Tail
 from operators.columns.rows import OPEN
 
@@ -38,7 +38,12 @@ def test_a_file_that_went_back_or_away_is_noticed(tmp_path, later):
 def test_a_damaged_time_names_the_file(tmp_path):
     (tmp_path / "intervals.csv").write_text("fluent,entity,value,start,end\nf,e,v,24/01/2013,\n")
     with pytest.raises(UserError, match=r"intervals\.csv: cannot read"):
-        list(timed(Tail(tmp_path / "intervals.csv", COLUMNS).frames(), tmp_path / "intervals.csv"))
+        list(
+            timed(
+                Tail(tmp_path / "intervals.csv", INTERVAL_COLUMNS).frames(),
+                tmp_path / "intervals.csv",
+            )
+        )
 
 
 def test_the_latest_intervals_are_kept_in_whatever_order_they_come():
@@ -47,7 +52,7 @@ def test_the_latest_intervals_are_kept_in_whatever_order_they_come():
         random.Random(seed).shuffle(rows)
         recent = Recent(10)
         for first in range(0, len(rows), 7):
-            recent.add(pl.DataFrame(rows[first : first + 7], COLUMNS, orient="row"))
+            recent.add(pl.DataFrame(rows[first : first + 7], INTERVAL_COLUMNS, orient="row"))
         assert sorted(recent.intervals()["end"]) == [*range(91, 101), OPEN]
         assert recent.since == 90
 

@@ -19,14 +19,13 @@ from operators import (
     terminated_at,
     when,
 )
-from operators.columns.rows import Array, Text
+from operators.columns.rows import Array
 from operators.noise import Opinion
 from operators.rules.expressions import Testable
 from operators.trailing import Highest, Total, sample
-from operators.worlds.weighing import likeliest
+from operators.worlds.weighing import in_hundredths, likeliest
 
 odds = col("odds")
-_HUNDREDTHS = np.array([f"{step / 100:.2f}" for step in range(101)])
 
 
 def sensors_claims(readings: Events, city: City) -> Events:
@@ -89,7 +88,7 @@ def weighed(claims: list[Events], at: FieldSettings) -> noise.Weighed:
     shown = when(holds_after(congestion), chance, apply(np.minimum, chance, 0.49))
     probability = inertia(
         "jam_probability",
-        initiated_at(answers, value=apply(_rounded, shown, kind=str)),
+        initiated_at(answers, value=apply(in_hundredths, shown, kind=str)),
         terminated_at(answers, chance < 0.05),
         deadline=at.expiry,
     )
@@ -100,10 +99,6 @@ def _tempered(chance: Array, doubt: Array) -> Array:
     """Weighing takes each minute as fresh evidence, though the errors of a source persist."""
     yes, no = chance.clip(0, 1) ** (1 / doubt), (1 - chance).clip(0, 1) ** (1 / doubt)
     return np.asarray(np.minimum(yes / (yes + no), 0.99))
-
-
-def _rounded(probability: Array) -> Text:
-    return Text(np.rint(probability * 100).astype(np.int64), _HUNDREDTHS)
 
 
 def persistence(at: FieldSettings) -> noise.Persistence:

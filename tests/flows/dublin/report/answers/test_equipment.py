@@ -1,7 +1,7 @@
 import polars as pl
 
 from flows.dublin.report.answers.equipment import Faults
-from liffey.report.recent import COLUMNS
+from liffey.results.formats import INTERVAL_COLUMNS
 from operators.columns.rows import OPEN
 from tests.flows.cities import micros, run, table, write_city
 from tests.flows.dublin.report.counts import ARMS, DEAD_FROM
@@ -48,7 +48,7 @@ def test_a_source_is_listed_once_by_its_ongoing_fault_or_else_its_longest():
     faults = Faults({"faulty_sensor": [], "noisy_scats": []}, until=100)
     for spell in spells:
         rows = [(fluent, *spell) for fluent in ("faulty_sensor", "noisy_scats")]
-        faults.add(pl.DataFrame(rows, COLUMNS, orient="row"))
+        faults.add(pl.DataFrame(rows, INTERVAL_COLUMNS, orient="row"))
     shown = "id", "value", "ongoing", "start", "end", "spells", "length", "others"
     assert faults.worst().select(shown).rows() == [
         ("a", "silent", True, 90, 100, 3, 70, ["erratic"]),

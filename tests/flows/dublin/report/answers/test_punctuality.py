@@ -7,7 +7,7 @@ import pytest
 
 from flows.dublin.report.answers.punctuality import Lines
 from flows.dublin.report.stored.findings import Findings
-from liffey.report.recent import COLUMNS
+from liffey.results.formats import INTERVAL_COLUMNS
 from operators.columns.rows import NEVER, OPEN, SECOND
 
 MINUTE, END = 60 * SECOND, 3000
@@ -34,10 +34,12 @@ def test_a_lines_hours_are_those_of_counting_minutes_in_whatever_pieces(seed):
                 expected[line, (minute + 330) // 60 % 24, state] += 60
 
     city = {"timezone": "Asia/Kolkata", "fluents": {"report.on_line": [], "punctuality": []}}
-    lines = Lines(Findings(city, pl.DataFrame(stints, COLUMNS, orient="row"), NEVER, END * MINUTE))
-    for piece in pl.DataFrame(rng.sample(states, len(states)), COLUMNS, orient="row").iter_slices(
-        20
-    ):
+    lines = Lines(
+        Findings(city, pl.DataFrame(stints, INTERVAL_COLUMNS, orient="row"), NEVER, END * MINUTE)
+    )
+    for piece in pl.DataFrame(
+        rng.sample(states, len(states)), INTERVAL_COLUMNS, orient="row"
+    ).iter_slices(20):
         lines.add(piece)
     assert expected == Counter(
         {

@@ -4,7 +4,7 @@ import pytest
 from flows.dublin.report.answers.episodes import episodes
 from flows.dublin.report.answers.usual import Calendar, recurrence
 from flows.dublin.report.stored.findings import Findings
-from liffey.report.recent import COLUMNS
+from liffey.results.formats import INTERVAL_COLUMNS
 from operators.columns.rows import NEVER
 from tests.flows.dublin.report.road import MONDAY
 
@@ -13,7 +13,7 @@ def found(*spans, zone="UTC", monday=MONDAY):
     """Return the episodes of (fluent, value, first hour, last hour) at one place."""
     rows = [(f, "p", v, *(round((monday + 3600 * h) * 1e6) for h in span)) for f, v, *span in spans]
     city = {"timezone": zone, "gridded": False, "places": [], "close": [["s", "p"]]}
-    intervals, calendar = pl.DataFrame(rows, COLUMNS, orient="row"), Calendar(zone)
+    intervals, calendar = pl.DataFrame(rows, INTERVAL_COLUMNS, orient="row"), Calendar(zone)
     for part in intervals.iter_slices(2):
         calendar.add(part, pl.Series(["p"]))
     return episodes(Findings(city, intervals, NEVER, intervals["end"].max()), calendar).sort(
