@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from operators.columns.rows import OPEN, Rows, Text, micros
+from operators.columns.ordering import least
+from operators.columns.rows import OPEN, Rows, Spans, Text, micros
 from operators.graph.nodes import (
     Duration,
     Kernel,
@@ -33,6 +34,8 @@ from operators.rules.stepwise import Timed
 from operators.rules.unnamed import nameable
 
 __all__ = ["holds_at", "holds_for", "inertia", "initiated_at", "terminated_at"]
+
+_NO_SPANS = Spans.empty()
 
 
 @nameable
@@ -164,23 +167,23 @@ class Inertia(Kernel):
         self._levels = Text.of(levels) if alike else None
 
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
+        begun, held = self._begun(inputs), state.get("holding")
+        rows = begun[0] if len(begun) == 1 else Rows.concat(begun).sort()
+        if not (rows or held):
+            return state, _NO_SPANS
         ended = [self._fired(rule, inputs) for rule in self.rules if not rule.initiates]
-        begun = self._begun(inputs)
-        if self.deadline is not None:
-            begun = [rows.assign(expiry=rows.time + self.deadline) for rows in begun]
-        rows = Rows.concat([state["holding"], *begun] if "holding" in state else begun)
-        rows = rows.regroup() if len(begun) == 1 else rows.sort()
-        pieces = law.pieces(rows if ended or self.deadline else law.without_repeats(rows), ended)
+        rows = law.without_repeats(rows, ended, self.deadline)
+        pieces = law.pieces(Rows.concat([held, rows]).regroup() if held else rows, ended)
         # What still holds is carried on as the initiation that gave it.
         open_ = pieces.filter(pieces.end > stretch.stop)
         holding = Rows(open_.assign(time=np.full(len(open_), stretch.stop)).columns)
         spans = join_touching(pieces.keep(("entity", "value", "start", "time")))
-        return {"holding": holding.keep(begun[0].columns)}, spans
+        return {"holding": holding.keep(rows.columns)}, spans
 
     def due(self, state: State) -> int:
         if self.deadline is None or "holding" not in state:
             return OPEN
-        return int(state["holding"]["expiry"].min(initial=OPEN))
+        return least(state["holding"]["expiry"])
 
     def _fired(self, rule: Rule, inputs: Sequence[Rows]) -> Rows:
         return _fired(rule, inputs[self.inputs.index(rule.events)])
@@ -195,10 +198,11 @@ class Inertia(Kernel):
                 fires = rule.condition.test(rows).view(np.uint8)
                 count += fires
                 codes += fires * code
-            if count.max(initial=0) <= 1:
+            if not np.count_nonzero(count > 1):
                 value = Text(codes.astype(np.intp), self._levels.names)
                 return [rows.keep(("entity", "time")).assign(value=value).filter(count > 0)]
-        return [self._fired(rule, inputs) for rule in rules]
+        fired = [self._fired(rule, inputs) for rule in rules]
+        return [rows for rows in fired if len(rows)] or fired[:1]
 
 
 def _fired(rule: Rule, rows: Rows) -> Rows:
@@ -209,4 +213,4 @@ def _fired(rule: Rule, rows: Rows) -> Rows:
         fired = fired.filter(chosen)
         return fired.assign(value=rule.value.column(fired))
     value: Text = rule.value.column(rows)
-    return fired.assign(value=value).filter(chosen & ~value.is_in([""]))
+    return fired.assign(value=value).filter(chosen & ~value.is_missing())

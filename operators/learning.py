@@ -1,12 +1,12 @@
 """What an entity's whole past adds up to, in a few numbers. Nothing here looks ahead."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
-from operators.columns.ordering import key_order, run_starts
+from operators.columns.ordering import key_order, least, run_ends, run_starts
 from operators.columns.rows import NEVER, Array, Ints, Rows
-from operators.graph.nodes import Duration, Kernel, RuleError, State, Stretch, length
+from operators.graph.nodes import Annotator, Duration, Notes, RuleError, State, Stretch, length
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Condition, Expr, Term, Value, as_expr
 from operators.rules.unnamed import nameable
@@ -110,14 +110,11 @@ def learnt(
     return Events(name, events.key, kinds, step, [seen.by(events.key)])
 
 
-class Learnt(Kernel):
+class Learnt(Annotator):
     """Keeps `sums` for each cell, which is a part of one of the `names`, as of its `last` step.
 
     A step that is not over is shown again, so the state changes only when one ends.
     """
-
-    timeless = True
-    passes = True
 
     def __init__(
         self, lessons: Mapping[str, Lesson], every: int, memory: int, part: Expr | None, parts: int
@@ -127,43 +124,48 @@ class Learnt(Kernel):
         terms = [*lessons.values(), *([] if part is None else [part])]
         self.reads = frozenset().union(*(term.reads for term in terms))
 
-    def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
-        begun, over = stretch.start // self.every, stretch.stop // self.every
-        rows = inputs[0]
-        rows = rows.filter(rows.time > (stretch.start if begun == over else begun * self.every))
+    def needs_past(self, start: int, stop: int) -> bool:
+        return start // self.every < stop // self.every
+
+    def annotate(
+        self, state: State, rows: Rows, own: Ints, stretch: Stretch
+    ) -> tuple[State, Notes]:
         names, sums, last = self._including(state, rows)
         cell, step = self._cells(rows, names), -(-rows.time // self.every)
-        order = np.flatnonzero(cell >= 0)
+        begun, over = stretch.start // self.every, stretch.stop // self.every
+        taught = (cell >= 0) & (step > begun)
+        order = own[taught[own]] if begun == over else taught.nonzero()[0]
         if self.parts > 1:
-            order = order.take(key_order(cell.take(order)))
+            order = order[key_order(cell[order])]
 
         # A group is one cell's rows in one step.
-        starts = run_starts(cell.take(order), step.take(order))
-        leaders = order[starts]
-        cells, steps = cell.take(leaders), step.take(leaders)
+        starts = run_starts(cell[order], step[order])
+        leaders = order[starts.nonzero()[0]]
+        cells, steps = cell[leaders], step[leaders]
         group = np.full(len(rows), len(leaders))
-        group[order] = np.cumsum(starts) - 1
+        group[order] = starts.cumsum() - 1
         if begun == over:
-            before = sums[cells] * self._fading(steps - last[cells])
+            before = sums.take(cells, 0) * self._fading(steps - last[cells])
         else:
             added, kept = self._totals(rows, order, starts)
             before = self._before(sums, last, cells, steps, added, kept)
-            done = np.flatnonzero(steps <= over)
-            done = done[run_starts(cells[done][::-1])[::-1]]
+            done = (steps <= over).nonzero()[0]
+            done = done[run_ends(run_starts(cells[done]))]
             sums, last = sums.copy(), last.copy()
-            sums[cells[done]], last[cells[done]] = (before * kept + added)[done], steps[done]
+            sums[cells[done]] = before.take(done, 0) * kept.take(done, 0) + added.take(done, 0)
+            last[cells[done]] = steps[done]
             names, sums, last = self._remembered(names, sums, last, over)
 
-        columns, first = {}, 0
+        columns, first, group = {}, 0, group[own]
         for name, lesson in self.lessons.items():
             answers = lesson.answer(before[:, first : first + lesson.sums])
-            columns[name], first = np.append(answers, np.nan).take(group), first + lesson.sums
-        return {"names": names, "sums": sums, "last": last}, rows.assign(**columns)
+            columns[name], first = np.concatenate([answers, [np.nan]])[group], first + lesson.sums
+        return {"names": names, "sums": sums, "last": last}, Notes(columns)
 
     def _including(self, state: State, rows: Rows) -> tuple[Array, Array, Ints]:
         """Return the state, with blank cells for the entities that are new."""
         known = state.get("names", np.array([], np.str_))
-        if state and (rows.entity.find(known) >= 0).all():
+        if state and least(rows.entity.find(known)) >= 0:
             return known, state["sums"], state["last"]
         present = np.bincount(rows.entity.codes, minlength=len(rows.entity.names)) > 0
         names = np.union1d(known, rows.entity.names[present])

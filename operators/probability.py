@@ -142,7 +142,7 @@ class Chances(Kernel):
             fires = same = rule.condition.test(rows)
             if rule.value is not None:
                 said = rule.value.column(rows)
-                fires, same = fires & ~said.is_in([""]), fires & said.is_in([value])
+                fires, same = fires & ~said.is_missing(), fires & said.is_in([value])
             applies |= fires
             begins |= same & rule.initiates
             ends |= fires & ~same if rule.initiates else same

@@ -1,12 +1,13 @@
 """What is usual for an entity at this point of a cycle, learnt from the cycles before."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
+from operators.columns.ordering import key_order, least, run_starts
 from operators.columns.rows import NEVER, Array, Ints, Rows
-from operators.graph.nodes import Duration, Kernel, RuleError, State, Stretch, length
+from operators.graph.nodes import Annotator, Duration, Notes, RuleError, State, Stretch, length
 from operators.kernels.sums import to_fixed, to_float
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Expr
@@ -74,33 +75,41 @@ class _Learnt:
         seen = np.where(taught, self.slot, self.seen)
         kept = seen >= slot - memory * slots
         nothing = np.zeros(np.count_nonzero(kept), np.int64)
+        if len(nothing) == len(kept):
+            return _Learnt(slot, self.names, level, seen, nothing, nothing)
         return _Learnt(slot, self.names[kept], level[kept], seen[kept], nothing, nothing)
 
+    def peaks(self, memo: dict[str, Array]) -> Array:
+        """Return each entity's highest level. They change only when a slot is over."""
+        if memo.get("level") is not self.level:
+            memo.update(level=self.level, peaks=np.fmax.reduce(self.level, axis=1))
+        return memo["peaks"]
 
-class Usual(Kernel):
-    timeless = True
-    passes = True
 
+class Usual(Annotator):
     def __init__(self, value: Expr, length: int, slots: int, memory: float) -> None:
         self.value, self.length, self.slots, self.memory = value, length, slots, memory
         self.reads = value.reads
 
-    def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
-        rows = inputs[0]
+    def annotate(
+        self, state: State, rows: Rows, own: Ints, stretch: Stretch
+    ) -> tuple[State, Notes]:
         learnt = _Learnt(**state) if state else _Learnt.blank(np.array([], np.str_), self.slots)
         values, slots = self.value.column(rows), rows.time // self.length
         usual, peak = np.empty(len(rows)), np.empty(len(rows))
-        order = slots.argsort(kind="stable")
-        distinct, first = np.unique(slots[order], return_index=True)
-        for slot, index in zip(distinct.tolist(), np.split(order, first[1:]), strict=False):
-            entity = rows.entity.take(index)
+        order = key_order(slots - least(slots))
+        edges = [*run_starts(slots[order]).nonzero()[0].tolist(), len(rows)]
+        for first, last in pairwise(edges):
+            index = order[first:last]
+            slot, entity = int(slots[index[0]]), rows.entity.take(index)
             learnt = learnt.moved_to(slot, self.memory)
-            learnt = learnt.including(entity.names[np.unique(entity.codes)])
-            own, value = entity.find(learnt.names), values[index]
-            usual[index] = learnt.level[own, slot % self.slots]
-            peak[index] = np.fmax.reduce(learnt.level, axis=1)[own]
-            total, count = learnt.total.copy(), learnt.count.copy()
-            np.add.at(total, own, to_fixed(value))
-            np.add.at(count, own, np.isfinite(value))
-            learnt = replace(learnt, total=total, count=count)
-        return vars(learnt), rows.assign(usual=usual, peak=peak)
+            if least(whose := entity.find(learnt.names)) < 0:
+                learnt = learnt.including(entity.names[np.unique(entity.codes)])
+                whose = entity.find(learnt.names)
+            usual[index] = learnt.level[whose, slot % self.slots]
+            peak[index] = learnt.peaks(stretch.memo)[whose]
+            total, count, value = learnt.total.copy(), learnt.count.copy(), values[index]
+            np.add.at(total, whose, to_fixed(value))
+            np.add.at(count, whose, np.isfinite(value).astype(np.int64))
+            learnt = _Learnt(slot, learnt.names, learnt.level, learnt.seen, total, count)
+        return vars(learnt), Notes({"usual": usual[own], "peak": peak[own]})

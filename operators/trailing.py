@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 
-from operators.columns.ordering import pack, ranges, run_starts
+from operators.columns.ordering import ranges, run_starts
 from operators.columns.rows import SECOND, Array, Ints, Rows, micros
 from operators.graph.nodes import (
+    Annotator,
     Duration,
     Kernel,
     Key,
+    Notes,
     RuleError,
     State,
     Stretch,
@@ -19,7 +21,7 @@ from operators.graph.nodes import (
     length,
     same_key,
 )
-from operators.kernels.sums import running_total, to_float
+from operators.kernels.frames import Frames, frames_at, frames_of
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Condition, Expr, Term, Value, as_expr, col, when
 from operators.rules.sequences import instants
@@ -38,33 +40,6 @@ __all__ = [
 ]
 
 
-class _Frame(NamedTuple):
-    """Each answer is about the rows from `first` up to, but not including, `last`."""
-
-    rows: Rows
-    first: Ints
-    last: Ints
-    tied: bool
-    """Whether some entity has two rows at one instant."""
-
-    def total(self, values: Array) -> Array:
-        if values.dtype == bool:
-            counted = np.zeros(len(values) + 1, np.int32)
-            np.cumsum(values, out=counted[1:])
-            return np.asarray(counted[self.last] - counted[self.first], float)
-        running = running_total(values)
-        return to_float(running[self.last] - running[self.first])
-
-    def instants(self) -> tuple[Ints, Ints]:
-        """Return where each row's instant begins and ends."""
-        if not self.tied:
-            edges = np.arange(len(self.rows) + 1)
-            return edges[:-1], edges[1:]
-        starts = run_starts(self.rows.entity.codes, self.rows.time)
-        edges, instant = np.append(np.flatnonzero(starts), len(starts)), np.cumsum(starts)
-        return edges.take(instant - 1), edges.take(instant)
-
-
 class Aggregate(Term, ABC):
     """One number for a span of events, or for its last `within` seconds.
 
@@ -77,7 +52,7 @@ class Aggregate(Term, ABC):
         self.parts = (self.value,)
 
     @abstractmethod
-    def over(self, frame: _Frame, values: Array) -> Array: ...
+    def over(self, frame: Frames, values: Array) -> Array: ...
 
     def values(self, rows: Rows) -> Array:
         if isinstance(self.written, Condition):
@@ -97,32 +72,33 @@ class Aggregate(Term, ABC):
 class Total(Aggregate):
     """The sum of a value, or how often a condition was true."""
 
-    def over(self, frame: _Frame, values: Array) -> Array:
+    def over(self, frame: Frames, values: Array) -> Array:
         return frame.total(values)
 
 
 class Mean(Aggregate):
     """The mean of a value, or the share of events for which a condition was true."""
 
-    def over(self, frame: _Frame, values: Array) -> Array:
+    def over(self, frame: Frames, values: Array) -> Array:
         return _mean(frame, values)
 
 
 class Highest(Aggregate):
-    def over(self, frame: _Frame, values: Array) -> Array:
-        edges = np.column_stack([frame.first, frame.last]).ravel()
-        highest = np.fmax.reduceat(np.append(values, np.nan), edges)[::2]
-        return np.where(frame.first < frame.last, highest, np.nan)
+    def over(self, frame: Frames, values: Array) -> Array:
+        return frame.highest(values)
 
 
 class Previous(Aggregate):
     """The value at the last instant but one, or the mean of several there."""
 
-    def over(self, frame: _Frame, values: Array) -> Array:
-        begins = frame.instants()[0]
+    def over(self, frame: Frames, values: Array) -> Array:
+        if not frame.tied:
+            before = frame.last - 2
+            return np.where(before >= frame.first, values.take(before, mode="clip"), np.nan)
+        begins = frame.instants[0]
         last = begins[frame.last - 1]
         first = np.maximum(begins[last - 1], frame.first)
-        mean = _mean(frame._replace(first=np.minimum(first, last), last=last), values)
+        mean = _mean(replace(frame, first=np.minimum(first, last), last=last), values)
         # A mean is rounded, and a lone value must equal itself when it comes again.
         return np.where(last - first == 1, values[last - 1], mean)
 
@@ -135,16 +111,16 @@ class Streak(Aggregate):
         self.condition = while_
         self.parts = (self.value, while_)
 
-    def over(self, frame: _Frame, values: Array) -> Array:
-        broken = frame.instants()[1] * ~self.condition.test(frame.rows)
+    def over(self, frame: Frames, values: Array) -> Array:
+        broken = frame.instants[1] * ~self.condition.test(frame.rows)
         first = np.maximum(np.maximum.accumulate(broken)[frame.last - 1], frame.first)
-        return frame._replace(first=first).total(values)
+        return replace(frame, first=first).total(values)
 
     def __str__(self) -> str:
         return f"total({self.written}) while {self.condition}"
 
 
-def _mean(frame: _Frame, values: Array) -> Array:
+def _mean(frame: Frames, values: Array) -> Array:
     given = np.isfinite(values)
     count = frame.last - frame.first if given.all() else frame.total(given)
     return frame.total(values) / np.where(count > 0, count, np.nan)
@@ -217,25 +193,12 @@ class _Aggregating(Kernel, ABC):
         self.reads = frozenset().union(*(each.reads for each in aggregates.values()))
         self.spans = sorted({self._span(each) for each in aggregates.values()})
 
-    def _columns(
-        self, rows: Rows, entity: Ints, time: Ints, own: Ints | None = None
-    ) -> dict[str, Array]:
-        """Return the aggregates for each of these entities up to its time, that of row `own`."""
-        if not len(time):
+    def _columns(self, rows: Rows, frames: Sequence[Frames]) -> dict[str, Array]:
+        """Return the aggregates, given the frames for each of the `spans`."""
+        if not (frames and len(frames[0].last)):
             return dict.fromkeys(self.aggregates, np.empty(0))
-        keys, until, *earliest = pack(
-            (rows.entity.codes, rows.time),
-            (entity, time),
-            *((entity, time - span) for span in self.spans),
-        )
-        tied = bool((keys[1:] == keys[:-1]).any())
-        last = keys.searchsorted(until, "right") if tied or own is None else own + 1
-        frames = {
-            span: _Frame(rows, keys.searchsorted(since, "right"), last, tied)
-            for span, since in zip(self.spans, earliest, strict=True)
-        }
         return {
-            name: each.over(frames[self._span(each)], each.values(rows))
+            name: each.over(frames[self.spans.index(self._span(each))], each.values(rows))
             for name, each in self.aggregates.items()
         }
 
@@ -243,15 +206,13 @@ class _Aggregating(Kernel, ABC):
         return self.behind if aggregate.within is None else micros(aggregate.within)
 
 
-class Trailing(_Aggregating):
-    stateless = timeless = True
-    passes = True
+class Trailing(_Aggregating, Annotator):
+    stateless = True
 
-    def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
-        rows = inputs[0]
-        own = np.flatnonzero(stretch.begun(rows))
-        new = rows.take(own)
-        return state, new.assign(**self._columns(rows, new.entity.codes, new.time, own))
+    def annotate(
+        self, state: State, rows: Rows, own: Ints, stretch: Stretch
+    ) -> tuple[State, Notes]:
+        return state, Notes(self._columns(rows, frames_of(rows, own, self.spans)))
 
 
 class Sample(_Aggregating):
@@ -275,7 +236,7 @@ class Sample(_Aggregating):
         first[follows] = np.maximum(first[follows], last[follows - 1])
         row, moment = ranges(first, np.maximum(first, last))
         entity, time = rows.entity.take(row), moment * self.every
-        columns = self._columns(rows, entity.codes, time)
+        columns = self._columns(rows, frames_at(rows, entity.codes, time, self.spans))
         named = dict(zip(self.key, entity.split(len(self.key)), strict=True))
         return state, Rows({"entity": entity, "time": time, **named, **columns})
 
@@ -286,6 +247,11 @@ class DatedBack(Kernel):
 
     def __init__(self, by: int) -> None:
         self.ahead = by
+
+    @property
+    def behind(self) -> int:  # type: ignore[override]
+        """The input that is as early as the stretch is dated to before it."""
+        return -self.ahead
 
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
         return state, inputs[0].assign(time=inputs[0].time - self.ahead)

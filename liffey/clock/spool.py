@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 
 from liffey.storage.partial import writing
-from operators.columns.rows import Rows, Text
+from operators.columns.rows import Rows
 
 _MOST_PARTS = 64
 
@@ -50,7 +50,7 @@ class Spool:
                 low, high = part[self.key][[0, -1]].tolist()
                 heappush(self._stored, (low, self._file.seek(0, 2), high, self.label))
                 pieces.append((high, len(part)))
-                pickle.dump(_coded(part.compact(), np.int32), self._file, protocol=5)
+                pickle.dump(part.compact(), self._file, protocol=5)
             self._file.flush()
         return pieces
 
@@ -75,7 +75,7 @@ class Spool:
             _, offset, high, _ = heappop(self._stored)
             if not (discard and high <= upto):
                 self._file.seek(offset)
-                self.ready.append(_coded(pickle.load(self._file), np.intp))
+                self.ready.append(pickle.load(self._file))
         cuts = [(rows, int(rows[self.key].searchsorted(upto, "right"))) for rows in self.ready]
         self.ready = [rows.slice(cut) if cut else rows for rows, cut in cuts if cut < len(rows)]
         return [rows.slice(0, cut) for rows, cut in cuts if cut]
@@ -87,8 +87,3 @@ class Spool:
 
 def _shuffled(keys: np.ndarray) -> bool:
     return bool(np.count_nonzero(keys[1:] < keys[:-1]) > len(keys) // 4)
-
-
-def _coded(rows: Rows, dtype: type) -> Rows:
-    texts = {name: c for name, c in rows.columns.items() if isinstance(c, Text)}
-    return rows.assign(**{name: Text(c.codes.astype(dtype), c.names) for name, c in texts.items()})

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Self
 from weakref import ref
 
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from operators.columns.ordering import NEVER as NEVER
 from operators.columns.ordering import OPEN as OPEN
 from operators.columns.ordering import Ints as Ints
-from operators.columns.ordering import key_order, time_order
+from operators.columns.ordering import key_order, least, time_order
 
 SECOND = 1_000_000
 """Times are integer microseconds. Durations in rules and settings are seconds."""
@@ -44,17 +45,17 @@ class Text:
 
     @staticmethod
     def repeat(value: str, length: int) -> "Text":
-        return Text(np.zeros(length, np.intp), np.array([value]))
+        return Text(np.zeros(length, np.intp), _only(value))
 
     @staticmethod
     def unify(texts: Sequence["Text"]) -> list["Text"]:
         """Return the same columns with one list of names, so that their codes compare."""
-        if all(text.names is texts[0].names for text in texts):
-            return list(texts)
-        names = max((text.names for text in texts), key=len)
-        others = {id(t.names): t.names for t in texts if t.names is not names and len(t)}
+        names = max([text.names for text in texts], key=len)
+        others = {id(t.names): t.names for t in texts if t.names is not names and len(t.codes)}
+        if not others:
+            return [text if text.names is names else Text(text.codes, names) for text in texts]
         places = {key: _places(other, names) for key, other in others.items()}
-        if any(place.min(initial=0) < 0 for place in places.values()):
+        if any(least(place) < 0 for place in places.values()):
             merged = np.sort(np.concatenate([names, *others.values()]), kind="stable")
             names = merged[np.append(True, merged[1:] != merged[:-1])]
             places = {id(text.names): names.searchsorted(text.names) for text in texts}
@@ -87,14 +88,29 @@ class Text:
     def __len__(self) -> int:
         return len(self.codes)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Codes travel to another process, or to a temporary file, in few bytes."""
+        return _widened, (self.codes.astype(np.min_scalar_type(len(self.names))), self.names)
+
     def take(self, index: Ints) -> "Text":
-        return Text(_taken(self.codes, index), self.names)
+        return Text(self.codes[index], self.names)
 
     def is_in(self, values: Iterable[str]) -> NDArray[np.bool_]:
         wanted = np.zeros(len(self.names), bool)
         for value in values:
             wanted |= self.names == value
         return wanted[self.codes]
+
+    def is_missing(self) -> NDArray[np.bool_]:
+        if len(self.names) and not self.names[0]:
+            return self.codes == 0  # type: ignore[no-any-return]
+        return np.zeros(len(self.codes), bool)
+
+    def with_missing(self) -> "Text":
+        """Return the same column, with the missing value as its first name."""
+        if len(self.names) and not self.names[0]:
+            return self
+        return Text(self.codes + 1, np.concatenate([[""], self.names]))
 
     def find(self, names: NDArray[np.str_]) -> Ints:
         """Return each row's place in the sorted `names`, or -1."""
@@ -116,8 +132,18 @@ class Text:
         return list(self.names.take(self.codes).tolist())
 
 
+def _widened(codes: Array, names: Array) -> Text:
+    return Text(codes.astype(np.intp), names)
+
+
 Column = Array | Text
 _found: dict[tuple[int, int], tuple[ref[Array], ref[Array], Ints]] = {}
+
+
+@lru_cache(maxsize=1024)
+def _only(name: str) -> Array:
+    """Columns that share their list of names are quick to join and compare."""
+    return np.array([name])
 
 
 def _places(names: Array, among: Array) -> Ints:
@@ -183,13 +209,14 @@ class Rows:
     def take(self, index: Ints) -> Self:
         # `entity` is usually a second name for another column.
         taken: dict[int, Column] = {}
-        columns = {}
+        columns: dict[str, Column] = {}
         for name, column in self.columns.items():
-            if id(column) not in taken:
-                taken[id(column)] = (
-                    column.take(index) if isinstance(column, Text) else _taken(column, index)
-                )
-            columns[name] = taken[id(column)]
+            if not isinstance(column, Text):
+                columns[name] = column[index]
+            elif (key := id(column)) in taken:
+                columns[name] = taken[key]
+            else:
+                columns[name] = taken[key] = Text(column.codes[index], column.names)
         return type(self)(columns)
 
     def slice(self, first: int, last: int | None = None) -> Self:
@@ -214,12 +241,17 @@ class Rows:
         parts = [part for part in parts if len(part)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
-        joined: dict[tuple[int, ...], Column] = {}
-        columns = {}
-        for name in parts[0].columns:
-            pieces = [part.columns[name] for part in parts]
+        joined: dict[tuple[int, ...], Text] = {}
+        columns: dict[str, Column] = {}
+        tables: list[Mapping[str, Any]] = [part.columns for part in parts]
+        for name in tables[0]:
+            pieces = [table[name] for table in tables]
+            if not isinstance(pieces[0], Text):
+                columns[name] = np.concatenate(pieces)
+                continue
             if (same := tuple(map(id, pieces))) not in joined:
-                joined[same] = _joined(pieces)
+                texts = Text.unify(pieces)
+                joined[same] = Text(np.concatenate([t.codes for t in texts]), texts[0].names)
             columns[name] = joined[same]
         return type(parts[0])(columns)
 
@@ -237,18 +269,6 @@ class Rows:
     def records(self) -> list[dict[str, Any]]:
         lists = [column.tolist() for column in self.columns.values()]
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*lists, strict=True)]
-
-
-def _taken(array: Array, index: Ints) -> Array:
-    # NumPy's default mode takes twice as long. In this one, too, -1 is the last.
-    return array.take(index, mode="wrap")
-
-
-def _joined(pieces: Sequence[Any]) -> Column:
-    if not isinstance(pieces[0], Text):
-        return np.concatenate(pieces)
-    texts = Text.unify(pieces)
-    return Text(np.concatenate([text.codes for text in texts]), texts[0].names)
 
 
 class Spans(Rows):
@@ -279,7 +299,8 @@ class Spans(Rows):
     end = Rows.time
 
     def groups(self) -> Ints:
-        return self.entity.codes * len(self.value.names) + self.value.codes
+        values = len(self.value.names)
+        return self.entity.codes * values + self.value.codes if values > 1 else self.entity.codes
 
 
 def shown(entity: str) -> str:

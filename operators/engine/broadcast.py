@@ -37,7 +37,7 @@ class LookUp(Kernel):
         events, spans = inputs
         entity = Text.join([events[column] for column in self.holding.of])
         events = events.assign(**{self.holding.name: look_up(entity, events.time, spans)})
-        return state, events.filter(~entity.is_in([""]))
+        return state, events.filter(~entity.is_missing())
 
 
 def without_detours(outputs: Mapping[str, Node]) -> dict[str, Node]:

@@ -8,7 +8,7 @@ from zlib import crc32
 
 import numpy as np
 
-from operators.columns.ordering import key_order
+from operators.columns.ordering import key_order, least
 from operators.columns.rows import OPEN, SEPARATOR, Array, Ints, Rows, Spans, Text
 from operators.engine.log import Log
 from operators.engine.patch import NOTHING, Changes, Patch
@@ -100,23 +100,29 @@ class Gather:
         if own.tick.query is None or (len(patches) == 1 and isinstance(rows, Spans)):
             return patch(since, rows.sort())
 
-        def cut(table: Rows) -> Ints:
+        def cut(table: Rows) -> Any:
+            if len(patches) == 1:
+                return _replaced_after(own, table)
             after = np.full(len(table), OPEN)
             for each in changed:
-                theirs, own = table[_SENDER] == each.shard, each.cut
-                if isinstance(own, Changes):
-                    origin = table[ORIGIN] if ORIGIN in table.columns else table.entity
-                    np.copyto(after, own.after(Rows({"entity": origin})), where=theirs)
-                else:
-                    after[theirs] = own
+                np.copyto(after, _replaced_after(each, table), where=table[_SENDER] == each.shard)
             return after
 
-        senders = np.repeat([each.shard for each in changed], [len(p.rows) for p in changed])
-        self.log.replace(since, rows.assign(**{_SENDER: senders}), cut)
+        if len(patches) > 1:
+            senders = np.array([each.shard for each in changed], np.int8)
+            rows = rows.assign(**{_SENDER: senders.repeat([len(each.rows) for each in changed])})
+        self.log.replace(since, rows, cut)
         wanted = [name for name in rows.columns if name not in (_SENDER, ORIGIN)]
         rows = self.log.in_order(since, wanted)
         self.log.forget(own.settled)
         return patch(since, rows)
+
+
+def _replaced_after(patch: Patch, table: Rows) -> Any:
+    """Return the time after which the patch replaces rows: one for all, or one for each."""
+    if not isinstance(cut := patch.cut, Changes):
+        return cut
+    return cut.after(Rows({"entity": table[ORIGIN]}) if ORIGIN in table.columns else table)
 
 
 class Intake:
@@ -141,7 +147,7 @@ class Intake:
     def receive(self, patches: Sequence[Patch], own: Patch) -> Patch:
         tick, rows = own.tick, Rows.concat([patch.rows for patch in patches])
         live, changes = tick.query is not None, None
-        since = int(rows.time.min(initial=self._until + 1)) - 1
+        since = min(least(rows.time) - 1, self._until)
         if live and len(rows):
             rows = self._with_shared_names(rows.compact())
         if not self._ticks:

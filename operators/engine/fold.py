@@ -17,7 +17,7 @@ from operators.engine.log import Log
 from operators.engine.logic import freeze, thaw
 from operators.engine.patch import NOTHING, Changes, Patch, Sent, changes_of, clip
 from operators.engine.window import Tick
-from operators.graph.nodes import Kernel, RuleError, State, Stretch
+from operators.graph.nodes import Annotator, Kernel, RuleError, State, Stretch
 
 _FEW_ROWS = 2000
 _COMPACT_EVERY = 64
@@ -41,16 +41,23 @@ class Fold:
         inputs: Sequence[int],
         columns: Sequence[Sequence[str] | None],
         snapshot: Any,
+        keep: Sequence[str] | None = None,
     ) -> None:
         self.node, self.name, self.kernel = node, name, kernel
-        self.inputs, self.columns = inputs, columns
+        self.inputs, self.columns, self._keep = inputs, columns, keep or columns[0]
         saved = thaw(snapshot) or blank(len(inputs), NEVER)
         self.checkpoints = [_Checkpoint(*saved["checkpoint"])]
         self.reached: int = saved["reached"]
-        self.logs = [Log(chunks) for chunks in saved["logs"]]
+        self._annotator = kernel if isinstance(kernel, Annotator) and not kernel.ahead else None
+        logs = saved["logs"]
+        if self._annotator:
+            self.columns = [read := ["time", "entity", *kernel.reads]]
+            logs = [[(low, rows.keep(read)) for low, rows in logs[0]]]
+        self.logs = [Log(chunks) for chunks in logs]
+        self._memo: dict[Any, Any] = {}
         self._settled = [OPEN] * len(inputs)
         self._sent, self._runs, self._compacts = Sent(), 0, True
-        self._gives_events = False
+        self._gives_events = bool(self._annotator)
 
     @property
     def nbytes(self) -> int:
@@ -111,17 +118,19 @@ class Fold:
             earliest = min(earliest, self.reached)
             changes = changes.by(self.reached) if changes and earliest < self.reached else None
         since = min(self.reached, earliest - kernel.ahead)
-        changes = (
-            changes.earlier(kernel.ahead) if changes and since >= checkpoints[0].time else None
-        )
-        since = max(since, checkpoints[0].time)
+        changes = changes and changes.earlier(kernel.ahead)
+        if since < checkpoints[0].time:
+            since = checkpoints[0].time
+            changes = changes and changes.not_before(since)
         self.reached = tick.until if live else min(tick.until, settled)
         self._runs += 1
         self._compacts = not (live and self._runs % _COMPACT_EVERY)
 
         while checkpoints[-1].time > since:
             checkpoints.pop()
-        if self._gives_events and kernel.stateless:
+        if self._annotator:
+            rows = self._annotated(self._annotator, patches[0], since, changes)
+        elif self._gives_events and kernel.stateless:
             rows = self._events(since, changes, tick.until)
         else:
             self._approach(since, tick.until, max(len(patch.rows) for patch in patches))
@@ -145,6 +154,33 @@ class Fold:
         rows = kernel.advance({}, inputs, stretch)[1]
         return rows.filter(stretch.begun(rows) & (rows.time <= stop))
 
+    def _annotated(
+        self, kernel: Annotator, patch: Patch, since: int, changes: Changes | None
+    ) -> Rows:
+        """The output is the patch's own rows, with more columns. So no other row is copied."""
+        stop, log = self.reached, self.logs[0]
+        start, state = since, self.checkpoints[-1].state
+        if kernel.stateless:
+            rows = log.read(since - kernel.behind, changes and changes.earlier(kernel.behind))
+        else:
+            self._approach(since, patch.tick.until, len(patch.rows))
+            start, state, _ = self.checkpoints[-1]
+            rows = self._past(kernel, start, stop) or log.read(since, changes)
+        asked = Stretch(since, stop, stop, changes.after if changes else None)
+        own = asked.begun(rows).nonzero()[0]
+        stretch = Stretch(start, stop, stop, memo=self._memo)
+        state, notes = kernel.annotate(state, rows, own, stretch)
+        if stop > start and not kernel.stateless:
+            self.checkpoints.append(_Checkpoint(stop, state, _NO_SPANS))
+        rows = patch.rows.keep(self._keep) if self._keep else patch.rows
+        rows = rows.filter(asked.begun(rows)) if patch.since < since else rows
+        assert len(rows) == len(own)
+        return notes.on(rows)
+
+    def _past(self, kernel: Annotator, start: int, stop: int) -> Rows | None:
+        needed = kernel.needs_past(start, stop)
+        return self.logs[0].read(start - kernel.behind, upto=stop) if needed else None
+
     def _approach(self, since: int, until: int, size: int) -> None:
         """Make a checkpoint at `since`, unless going over a little ground again is cheaper."""
         if not (gap := since - self.checkpoints[-1].time):
@@ -155,20 +191,28 @@ class Fold:
             holding = spans.assign(time=np.full(len(spans), OPEN))
             self.checkpoints.append(_Checkpoint(since, {}, holding))
         elif gap * (3 if size > _FEW_ROWS or self.kernel.ahead else 1) > self.reached - since:
-            self._advance(since, until)
+            if not (kernel := self._annotator):
+                self._advance(since, until)
+                return
+            start, state, _ = self.checkpoints[-1]
+            if (rows := self._past(kernel, start, since)) is not None:
+                stretch = Stretch(start, since, since, memo=self._memo)
+                state = kernel.annotate(state, rows, rows.time[:0], stretch)[0]
+            self.checkpoints.append(_Checkpoint(since, state, _NO_SPANS))
 
     def _view(self, start: int, known: int, until: int, changes: Changes | None) -> list[Rows]:
         """Return the inputs, as they were when nothing after `known` had happened."""
         after = start - self.kernel.behind
         cut = changes and changes.earlier(self.kernel.behind)
-        inputs = [log.read(after, cut) for log in self.logs[:1]]
+        first, *others = self.logs
+        upto = OPEN if known == until else known
         # Another input may be about other entities than the first.
-        inputs += [log.read(after, cut if self.kernel.aligned else None) for log in self.logs[1:]]
-        return inputs if known == until else [clip(rows, after, known) for rows in inputs]
+        theirs = cut if self.kernel.aligned else None
+        return [first.read(after, cut, upto), *[log.read(after, theirs, upto) for log in others]]
 
     def _advance(self, stop: int, until: int) -> Rows:
         start, state, holding = self.checkpoints[-1]
-        stretch = Stretch(start, stop, min(until, stop + self.kernel.ahead))
+        stretch = Stretch(start, stop, min(until, stop + self.kernel.ahead), memo=self._memo)
         inputs = self._view(start, stretch.known, until, None)
         state, rows = self.kernel.advance(state, inputs, stretch)
         rows = clip(rows, start, stop)

@@ -1,154 +1,192 @@
 """A stream's unsettled rows, kept so that a revision costs what it touches."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from operators.columns.ordering import key_order, time_order
-from operators.columns.rows import NEVER, OPEN, Ints, Rows
-from operators.engine.patch import Changes
+from operators.columns.growing import Room
+from operators.columns.ordering import greatest, key_order, time_order
+from operators.columns.rows import NEVER, OPEN, Ints, Rows, Spans
+from operators.engine.patch import Changes, clip
 
-Cut = int | Changes
-"""One time, or one for each entity."""
+Cut = int | Changes | Callable[[Rows], Ints]
+"""One time, or one for each entity, or what gives one for each row."""
 _GONE = -(2**63)
 """Earlier than `NEVER`, and than any time before it that a kernel may look back to."""
 _FEW_ROWS = 4096
+_MOST_WAITING = 32
 _COMPACT_EVERY = 64
+
+
+class _Patched(NamedTuple):
+    since: int
+    rows: Rows
+    cut: Cut
+    latest: int
 
 
 class Log:
     """The rows are in three parts, and in each an entity's rows are in time order.
 
-    The newest patch is kept as it came, since it is often all that is read. Recent rows are in one
-    table, where those that were replaced are only marked. Older ones, which no late row has
+    The newest patches wait as they came, since the last is often all that is read. Recent rows are
+    in one table, where those that were replaced are only marked. Older ones, which no late row has
     reached for a while, are set aside in chunks, so a long window costs no more than a short one.
     """
 
     def __init__(self, chunks: Sequence[Any] = ()) -> None:
         self.floor = NEVER
         """The rows up to this time are forgotten."""
-        self.latest = _GONE
-        """No row is later."""
         self._old: tuple[tuple[int, Rows], ...] = ()
         """Each chunk, with a time that none of its rows is after."""
-        self._recent: Rows | None = None
-        self._times: Ints = np.empty(0, np.int64)
+        self._recent = Rows.concat([rows for _, rows in chunks]) if chunks else None
+        self._times: Ints = np.empty(0, np.int64) if self._recent is None else self._recent.time
         """Those of the recent rows, with `_GONE` for each that was replaced."""
-        self._new: Rows | None = None
-        self._cut: Cut = OPEN
-        self._before = OPEN
-        """No row but the new is later."""
-        self._joined = True
-        """Whether the recent rows include the new."""
-        self._deepest, self._tidied = OPEN, 0
-        if chunks:
-            self._recent = Rows.concat([rows for _, rows in chunks])
-            self._times = self._recent.time
-            self.latest = int(self._times.max(initial=_GONE))
+        self._waiting: tuple[_Patched, ...] = ()
+        self._new: _Patched | None = None
+        self.latest = greatest(self._times, _GONE)
+        """No row is later."""
+        self._before = self._joined = self.latest
+        """No row is later but those of the last patch, and but those that wait."""
+        self._deepest, self._tidied, self._room = OPEN, 0, Room()
 
     @property
     def nbytes(self) -> int:
-        parts = [self._recent, None if self._joined else self._new, *(r for _, r in self._old)]
+        parts = [self._recent, *(each.rows for each in self._waiting), *(r for _, r in self._old)]
         return sum(rows.nbytes for rows in parts if rows is not None)
 
-    def replace(
-        self, since: int, rows: Rows, cut: Cut | Callable[[Rows], Ints] | None = None
-    ) -> None:
+    def replace(self, since: int, rows: Rows, cut: Cut | None = None) -> None:
         """Put `rows` in the place of those after `since`, or after a later `cut` for each."""
-        cut = since if cut is None else cut
-        if self.latest > since:
-            table = self._table(since)
-            find = cut.after if isinstance(cut, Changes) else cut
-            after = find if isinstance(find, int) else find(table)
-            self._times = np.where(self._times > after, _GONE, self._times)
-            self.latest = since if isinstance(cut, int) else self.latest
-        elif not self._joined:
+        if len(self._waiting) >= _MOST_WAITING:
             self._table(OPEN)
-        self._tidy()
-        self._new, self._cut = rows, OPEN if callable(cut) else cut
-        self._joined, self._before = not len(rows), self.latest
-        if len(rows):
-            self.latest = max(self.latest, int(rows.time.max()))
+        new = _Patched(since, rows, since if cut is None else cut, greatest(rows.time, _GONE))
+        self._new, self._waiting = new, (*self._waiting, new)
+        self._before = min(self.latest, since) if isinstance(new.cut, int) else self.latest
+        self.latest = max(self._before, new.latest)
 
-    def read(self, since: int, cut: Changes | None = None, *, order: bool = True) -> Rows:
-        """Return the rows after `since`, or after a later `cut` for each, sorted."""
+    def read(
+        self, since: int, cut: Changes | None = None, upto: int = OPEN, *, order: bool = True
+    ) -> Rows:
+        """Return the rows after `since`, or after a later `cut` for each, sorted.
+
+        With `upto`, they are as they were when nothing later had happened.
+        """
         new = self._new
-        if new is None:
-            new = self._table(since).slice(0, 0)
-        if cut is self._cut or (cut is None and self._cut == since):
-            return new
-        if self.latest <= since or (self._recent is None and self._joined):
-            return new.slice(0, 0)
-        if self._before <= since:
-            return new.filter(new.time > (cut.after(new) if cut else since))
-        table = self._table(since)
-        chosen = (self._times > (cut.after(table) if cut else since)).nonzero()[0]
-        if order and len(chosen) > 1:
-            chosen = chosen.take(key_order(table.groups().take(chosen)), mode="wrap")
-        return table.take(chosen)
+        if new and (cut or since) == new.cut:
+            return new.rows if upto >= new.latest else clip(new.rows, since, upto)
+        if new and self._before <= since:
+            table, times, order = new.rows, new.rows.time, False
+        else:
+            table, times = self._table(since), self._times
+        wanted = times > (cut.after(table) if cut else since)
+        if upto < self.latest and not isinstance(table, Spans):
+            wanted, upto = wanted & (times <= upto), OPEN
+        if order:
+            chosen = wanted.nonzero()[0]
+            rows = table.take(chosen[key_order(table.groups()[chosen])] if len(chosen) else chosen)
+        else:
+            rows = table.filter(wanted)
+        return rows if upto >= self.latest else clip(rows, since, upto)
 
     def in_order(self, since: int, columns: Sequence[str]) -> Rows:
         """Return some columns of the rows after `since`, though they came in any order."""
-        if self.latest <= since:
-            return self.read(since).keep(columns)
         table = self._table(since).keep(columns)
         chosen = (self._times > since).nonzero()[0]
         return table.take(chosen[time_order(table.groups()[chosen], self._times[chosen])])
 
     def forget(self, time: int) -> None:
         """Drop the rows up to `time`, now or when it is next convenient."""
-        self.floor = max(self.floor, time)
+        self.floor = time = max(self.floor, time)
         while self._old and self._old[0][0] <= time:
             self._old = self._old[1:]
+        if self._joined <= time:
+            if self._recent is not None and len(self._times):
+                self._old, self._times = (), np.empty(0, np.int64)
+                self._recent, self._room = self._recent.take(self._times), Room()
+            while self._waiting and self._waiting[0].latest <= time:
+                self._waiting = self._waiting[1:]
 
     def shed(self) -> None:
         """Drop what is forgotten now. A stride of a history is large, and little of it is kept."""
-        if self._new is None or not isinstance(self._cut, int):
+        if self._new is None:
             return
-        kept = self.saver()()
-        self._new, self._cut = self._new.take(np.empty(0, np.int64)).compact(), OPEN
-        self._recent = kept[0][1] if kept else self._new
-        self._old, self._times, self._joined = (), self._recent.time, True
-        self._before = self.latest = int(self._times.max(initial=_GONE))
+        self._waiting = tuple(
+            each._replace(rows=each.rows.filter(each.rows.time > self.floor))
+            for each in self._waiting
+        )
+        kept = self._between(self.floor, OPEN).compact()
+        self._old, self._recent, self._times, self._new = (), kept, kept.time, None
+        self._room = Room()
+        self.latest = self._joined = greatest(kept.time, _GONE)
 
     def release(self, time: int) -> Rows:
         """Forget the rows up to `time`, and return them."""
-        assert self._new is not None
-        parts, floor = [self._new.slice(0, 0)], self.floor
-        if floor < min(time, self.latest):
-            for high, rows in self._old:
-                parts.append(rows.filter((rows.time > floor) & (rows.time <= time)))
-                if high >= time:
-                    break
-            if self._recent is not None:
-                parts.append(self._recent.filter((self._times > floor) & (self._times <= time)))
-            if not self._joined:
-                parts.append(self._new.filter((self._new.time > floor) & (self._new.time <= time)))
+        rows = self._between(self.floor, time)
         self.forget(time)
-        return Rows.concat(parts)
+        return rows
 
     def saver(self, upto: int = OPEN) -> Callable[[], list[list[Any]]]:
         """Return what gives the rows up to a time as they are now, whenever it is called."""
-        new = None if self._joined else self._new
-        return partial(_saved, self._old, self._recent, self._times, new, self.floor, upto)
+        return partial(copy(self)._saved, upto)
+
+    def _saved(self, upto: int) -> list[list[Any]]:
+        self._room = Room()  # This is a copy, and the room is the original's.
+        if not (self._old or self._waiting or len(self._times)):
+            return []
+        return [[self.floor, self._between(self.floor, upto).compact()]]
+
+    def _between(self, after: int, upto: int) -> Rows:
+        """Return the rows of these times, in the order that they are kept in."""
+        table, parts = self._table(OPEN), []
+        if after >= min(upto, self.latest):
+            return table.take(self._times[:0])
+        for high, rows in self._old:
+            parts.append(rows.filter((rows.time > after) & (rows.time <= upto)))
+            if high >= upto:
+                break
+        parts.append(table.filter((self._times > after) & (self._times <= upto)))
+        return Rows.concat(parts)
 
     def _table(self, since: int) -> Rows:
         """Return the recent rows, once they include all those after `since`."""
-        self._deepest = min(self._deepest, since)
-        older: list[Rows] = []
-        while self._old and self._old[-1][0] > since:
-            older.insert(0, self._old[-1][1])
-            self._old = self._old[:-1]
-        newer = [] if self._joined or self._new is None else [self._new]
-        if older or newer:
-            recent = [] if self._recent is None else [self._recent]
-            self._recent, self._joined = Rows.concat([*older, *recent, *newer]), True
-            times = [*(each.time for each in older), self._times, *(each.time for each in newer)]
-            self._times = np.concatenate(times)
-        assert self._recent is not None
+        for patch in self._waiting:
+            self._join(patch)
+        self._waiting = ()
+        self._recall(since)
+        if self._recent is None:
+            assert self._new is not None
+            self._recent = self._new.rows.take(self._times)
         return self._recent
+
+    def _join(self, patch: _Patched) -> None:
+        since, rows, cut, latest = patch
+        if self._joined > since:
+            self._recall(since)
+            assert self._recent is not None
+            find = cut.after if isinstance(cut, Changes) else cut
+            replaced = self._times > (find if isinstance(find, int) else find(self._recent))
+            self._times = self._times.copy()
+            self._times[replaced] = _GONE
+            self._joined = since if isinstance(cut, int) else self._joined
+        self._tidy()
+        if not len(self._times):
+            self._recent, self._times = rows, rows.time
+        elif latest > _GONE:
+            assert self._recent is not None
+            self._recent = self._room.extended(self._recent, rows)
+            self._times = np.concatenate([self._times, rows.time])
+        self._joined = max(self._joined, latest)
+
+    def _recall(self, since: int) -> None:
+        """Bring back the chunks that may have rows after `since`."""
+        self._deepest = min(self._deepest, since)
+        if self._old and self._old[-1][0] > since:
+            older = [rows for high, rows in self._old if high > since]
+            self._old = self._old[: -len(older)]
+            self._recent = Rows.concat([*older, *([] if self._recent is None else [self._recent])])
+            self._times = np.concatenate([*(rows.time for rows in older), self._times])
 
     def _tidy(self) -> None:
         """Once many recent rows are replaced, forgotten or old, take them out."""
@@ -156,7 +194,7 @@ class Log:
         if rows is None or not len(times):
             return
         if len(times) > _FEW_ROWS:
-            edge = max(edge, min(self._deepest, self.latest))
+            edge = max(edge, min(self._deepest, self._joined))
         wanted = times > edge
         if 5 * np.count_nonzero(wanted) > 3 * len(times):
             return
@@ -166,18 +204,3 @@ class Log:
         # Columns that share their names are quick to join, so unused names are seldom dropped.
         self._recent = rows if self._tidied % _COMPACT_EVERY else rows.compact()
         self._times = rows.time
-
-
-def _saved(
-    old: Sequence[tuple[int, Rows]],
-    recent: Rows | None,
-    times: Ints,
-    new: Rows | None,
-    floor: int,
-    upto: int,
-) -> list[list[Any]]:
-    parts = [(rows, rows.time) for _, rows in old]
-    parts += [(recent, times)] if recent else []
-    parts += [(new, new.time)] if new else []
-    kept = [rows.filter((time > floor) & (time <= upto)) for rows, time in parts]
-    return [[floor, Rows.concat(kept).compact()]] if kept else []

@@ -1,6 +1,5 @@
 """One output's rows that are not yet final, and how its current answer changes."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -45,11 +44,7 @@ class Output:
             rows = _after(rows, self.born)
         if since < (edge := max(self.born, log.floor)):
             since, rows = edge, rows.filter(rows.time > edge)
-            cut = (
-                edge
-                if isinstance(cut, int)
-                else replace(cut, times=np.maximum(cut.times, edge), rest=max(cut.rest, edge))
-            )
+            cut = edge if isinstance(cut, int) else cut.not_before(edge)
         if self._replaced:
             self._replaced, since, cut = False, NEVER, NEVER
             # A history says nothing of the times after those that it has settled.

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from operators.columns.ordering import greatest
 from operators.columns.rows import NEVER, OPEN, Array, Ints, Rows, Spans, Text
 from operators.engine.window import Tick
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, eq=False)
 class Changes:
     """For each entity, the time after which its rows may have changed.
 
@@ -28,8 +29,9 @@ class Changes:
         """Return the time for each row's entity."""
         entity = rows.entity
         if entity.names is self.names:
-            return self.times.take(entity.codes, mode="wrap")
-        return np.append(self.times, self.rest).take(entity.find(self.names), mode="wrap")
+            return self.times[entity.codes]
+        places = Text(np.arange(len(entity.names)), entity.names).find(self.names)
+        return np.concatenate([self.times, [self.rest]])[places][entity.codes]
 
     def earlier(self, by: int) -> "Changes":
         return Changes(self.names, self.times - by, self.rest - by) if by else self
@@ -39,6 +41,9 @@ class Changes:
         if latest >= self.rest:
             return self
         return Changes(self.names, np.minimum(self.times, latest), latest)
+
+    def not_before(self, time: int) -> "Changes":
+        return Changes(self.names, np.maximum(self.times, time), max(self.rest, time))
 
     def joined(self, other: "Changes") -> "Changes":
         if other is self:
@@ -117,7 +122,7 @@ class Sent:
         # The first patch of a run has all that can still change.
         before = NEVER if self._latest == OPEN else self._latest
         before = min(before, since) if whole else before
-        self._latest = int(rows.time.max(initial=before))
+        self._latest = max(before, greatest(rows.time))
         return False
 
 
@@ -127,13 +132,13 @@ def _same(old: Spans, since: int, new: Spans) -> bool:
         return False
     if not len(new):
         return True
-    if (old.end[kept] != new.end).any():
+    if np.count_nonzero(old.end[kept] != new.end):
         return False
     for name, column in new.columns.items():
         was = old[name]
         if isinstance(column, Text):
             was, column = (text.codes for text in Text.unify([was, column]))
-        if (was[kept] != column).any():
+        if np.count_nonzero(was[kept] != column):
             return False
     return True
 

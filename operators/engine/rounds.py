@@ -192,7 +192,7 @@ class _Mapped:
         patch, needs = patches[task.inputs[0]], task.needs[0]
         rows, changes, live = patch.rows, patch.changes, patch.tick.query is not None
         if changes is not NOTHING:
-            rows, keep = rows.keep(needs) if needs else rows, task.keep
+            rows, keep = rows.keep(needs) if needs and self.rekeys else rows, task.keep
             if live and self.rekeys and keep:
                 # The changes are by the old entity, so the exchange that follows needs that too.
                 rows, keep = rows.assign(**{ORIGIN: rows.entity}), [*keep, ORIGIN]
@@ -227,4 +227,5 @@ def _build(task: Task, stored: Stored, inputs: Sequence[Patch]) -> Any:
         return _Mapped(task)
     given = [p.rows.keep(n) if n else p.rows for p, n in zip(inputs, task.needs, strict=True)]
     saved = stored.state(task, given) or blank(len(inputs), stored.until)
-    return Fold(task.number, node.name, node.step, task.inputs, task.needs, freeze(saved))
+    state = freeze(saved)
+    return Fold(task.number, node.name, node.step, task.inputs, task.needs, state, task.keep)

@@ -5,15 +5,15 @@ Nothing runs until `operators.engine` builds a dataflow from the nodes that are 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from difflib import get_close_matches
 from numbers import Real
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from operators.columns.rows import NEVER, OPEN, SECOND, Array, Ints, Rows, Text, micros
+from operators.columns.rows import NEVER, OPEN, SECOND, Array, Column, Ints, Rows, Text, micros
 from operators.graph.roles import Part, Role
 
 Key = tuple[str, ...]
@@ -104,7 +104,7 @@ class Map(Step, ABC):
         return self.apply(rows)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Stretch:
     """The times (start, stop] that a kernel answers for. Its inputs reach as far as `known`."""
 
@@ -113,6 +113,8 @@ class Stretch:
     known: int
     starts: Callable[[Rows], Ints] | None = None
     """For a `stateless` kernel, it may give each row's entity a later start of its own."""
+    memo: dict[Any, Any] = field(default_factory=dict)
+    """Where a kernel may keep results from run to run. It is never stored, so it may be empty."""
 
     def begun(self, rows: Rows) -> Array:
         """Mark the rows that are after the start."""
@@ -150,6 +152,40 @@ class Kernel(Step, ABC):
         has its true start. Output outside the stretch is ignored. An interval that holds as the
         stretch begins may be given any start up to then: the engine knows the true one.
         """
+
+
+class Notes(NamedTuple):
+    """More `columns` for the events that were asked about, or for those of them that are `kept`."""
+
+    columns: Mapping[str, Column]
+    kept: Array | None = None
+
+    def on(self, rows: Rows) -> Rows:
+        return (rows if self.kept is None else rows.filter(self.kept)).assign(**self.columns)
+
+
+class Annotator(Kernel, ABC):
+    """Gives events more columns, from the other events of their entity.
+
+    Unless it looks ahead, the engine keeps and shows it only the columns that it `reads`.
+    """
+
+    timeless = passes = True
+
+    def needs_past(self, start: int, stop: int) -> bool:
+        """Say whether the state, or an answer, depends on other events of this stretch."""
+        return True
+
+    @abstractmethod
+    def annotate(
+        self, state: State, rows: Rows, own: Ints, stretch: Stretch
+    ) -> tuple[State, Notes]:
+        """Like `advance`, but it answers only for the rows whose numbers are `own`."""
+
+    def advance(self, state: State, inputs: Sequence[Any], stretch: Stretch) -> tuple[State, Rows]:
+        begun = stretch.begun(inputs[0])
+        state, notes = self.annotate(state, inputs[0], begun.nonzero()[0], stretch)
+        return state, notes.on(inputs[0].filter(begun))
 
 
 class Node:

@@ -1,6 +1,7 @@
 """Comparisons of whole columns. A missing value fails every one, `!=` too."""
 
 import operator
+import sys
 from typing import Any
 
 import numpy as np
@@ -8,29 +9,32 @@ from numpy.typing import NDArray
 
 from operators.columns.rows import Text
 
-_ROUNDING = 1e-12
+_ROUNDING, _HUGE = 1e-12, sys.float_info.max
 _TEXT_ORDER = {"<": "lt", "<=": "le", ">": "gt", ">=": "ge", "==": "eq", "!=": "ne"}
 
 
 def compare_numbers(left: Any, sign: str, right: Any) -> NDArray[np.bool_]:
     """Numbers that differ by rounding alone are equal."""
     # Times and counts are whole numbers, which are not rounded.
-    slack = abs(right) * _ROUNDING if left.dtype.kind == "f" else 0
-    if np.ndim(slack) or slack == np.inf:
-        slack = np.minimum(slack, np.finfo(float).max)
+    low = high = right
+    if left.dtype.kind == "f":
+        slack = abs(right) * _ROUNDING
+        slack = min(slack, _HUGE) if isinstance(slack, float) else np.minimum(slack, _HUGE)
+        low = right - slack if sign not in (">", "<=") else low
+        high = right + slack if sign not in ("<", ">=") else high
     match sign:
         case "<":
-            result = left < right - slack
+            result = left < low
         case ">=":
-            result = left >= right - slack
+            result = left >= low
         case ">":
-            result = left > right + slack
+            result = left > high
         case "<=":
-            result = left <= right + slack
+            result = left <= high
         case "==":
-            result = (left >= right - slack) & (left <= right + slack)
+            result = (left >= low) & (left <= high)
         case _:
-            result = (left < right - slack) | (left > right + slack)
+            result = (left < low) | (left > high)
     return np.asarray(result)
 
 
@@ -41,4 +45,4 @@ def compare_texts(left: Text, sign: str, right: Text | str) -> NDArray[np.bool_]
         return by_name[left.codes]
     left, right = Text.unify([left, right])
     result: NDArray[np.bool_] = compare(left.codes, right.codes)
-    return result & ~left.is_in([""]) & ~right.is_in([""])
+    return result & ~left.is_missing() & ~right.is_missing()

@@ -7,6 +7,8 @@ import numpy as np
 from operators.columns.ordering import pack, run_starts
 from operators.columns.rows import OPEN, Rows, Spans, Text
 
+_FEW = 256
+
 
 def pieces(initiations: Rows, terminations: Sequence[Rows]) -> Spans:
     """Return how long each initiation keeps its value, sorted by (entity, start).
@@ -17,8 +19,8 @@ def pieces(initiations: Rows, terminations: Sequence[Rows]) -> Spans:
     """
     first = run_starts(initiations.entity.codes, initiations.time)
     clash = None
-    if not first.all():
-        instants, codes = np.flatnonzero(first), initiations["value"].codes
+    if np.count_nonzero(first) < len(first):
+        instants, codes = first.nonzero()[0], initiations["value"].codes
         clash = np.minimum.reduceat(codes, instants) != np.maximum.reduceat(codes, instants)
         if "expiry" in initiations.columns:
             expiry = np.maximum.reduceat(initiations["expiry"], instants)
@@ -38,13 +40,29 @@ def pieces(initiations: Rows, terminations: Sequence[Rows]) -> Spans:
     return spans.filter(end > start if clash is None else (end > start) & ~clash)
 
 
-def without_repeats(initiations: Rows) -> Rows:
-    """Drop sorted initiations of the value that already holds, where nothing else can end it."""
-    keep = run_starts(initiations.entity.codes, initiations["value"].codes)
-    tied = initiations.time[1:] == initiations.time[:-1]
-    keep[:-1] |= tied
-    keep[2:] |= tied[:-1]
-    return initiations.filter(keep)
+def without_repeats(initiations: Rows, terminations: Sequence[Rows], deadline: int | None) -> Rows:
+    """Drop sorted initiations of the value that surely holds already, and add their `expiry`.
+
+    The first of a run of them expires when the last would have.
+    """
+    time = last = initiations.time
+    if len(time) > max(1, _FEW + sum(map(len, terminations))):
+        keep = run_starts(initiations.entity.codes, initiations["value"].codes)
+        keep = np.concatenate([keep, [True, True]])
+        gap = time[1:] - time[:-1]
+        keep[:-3] |= (tied := gap == 0)
+        keep[2:-1] |= tied
+        if deadline is not None:
+            keep[1:-2] |= gap > deadline
+        for ending in filter(len, terminations):
+            own, ended = (text.codes for text in Text.unify([initiations.entity, ending.entity]))
+            at, ends = pack((own, time), (ended, ending.time))
+            # It may cancel an initiation at its own instant, and then the next begins anew.
+            place = at.searchsorted(ends)
+            keep[place] = keep[place + 1] = True
+        kept = keep[:-1].nonzero()[0]
+        initiations, last = initiations.take(kept[:-1]), time[kept[1:] - 1]
+    return initiations if deadline is None else initiations.assign(expiry=last + deadline)
 
 
 def _next(initiations: Rows, endings: Rows) -> np.ndarray:

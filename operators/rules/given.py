@@ -81,4 +81,4 @@ class Points(Kernel):
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
         rows = inputs[0]
         spans = Spans.of(rows.entity, self.value.column(rows), rows.time - self.ahead, rows.time)
-        return state, algebra.merge(spans.filter(~spans.value.is_in([""])))
+        return state, algebra.merge(spans.filter(~spans.value.is_missing()))

@@ -8,7 +8,17 @@ from numpy.typing import NDArray
 
 from operators.columns.ordering import pack, ranges, run_starts
 from operators.columns.rows import OPEN, SECOND, Column, Ints, Rows, Text
-from operators.graph.nodes import Duration, Kernel, RuleError, State, Stretch, length, same_key
+from operators.graph.nodes import (
+    Annotator,
+    Duration,
+    Kernel,
+    Notes,
+    RuleError,
+    State,
+    Stretch,
+    length,
+    same_key,
+)
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import col
 from operators.rules.unnamed import nameable
@@ -109,9 +119,8 @@ def _next(keys: Ints, after: Ints) -> Ints:
     return np.append(keys, OPEN)[keys.searchsorted(after, "right")]
 
 
-class Consecutive(Kernel):
-    stateless = timeless = True
-    passes = True
+class Consecutive(Annotator):
+    stateless = True
 
     def __init__(
         self,
@@ -129,22 +138,36 @@ class Consecutive(Kernel):
         self.behind = most - self.ahead + (most if skip_repeats else 0)
         self.prefix = "next_" if dated_first else "previous_"
 
-    def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
-        rows, clear = instants(inputs[0], self.columns)
+    def annotate(
+        self, state: State, rows: Rows, own: Ints, stretch: Stretch
+    ) -> tuple[State, Notes]:
+        counted = run_starts(rows.entity.codes, rows.time)
+        rows, clear = instants(rows.keep(("entity", "time", *self.columns)), self.columns)
         if self.skip_repeats:
-            kept = changes(rows, self.columns)
-            kept[1:] |= ~(clear[:-1] & clear[1:]) | (np.diff(rows.time) > self.most)
-            rows, clear = rows.filter(kept), clear[kept]
-        gap, entity = np.diff(rows.time), rows.entity.codes
-        paired = (entity[:-1] == entity[1:]) & clear[:-1] & clear[1:]
-        index = np.flatnonzero(paired & (gap >= self.least) & (gap <= self.most))
-        own, other = (index, index + 1) if self.dated_first else (index + 1, index)
-        added = {self.prefix + name: rows[name].take(other) for name in self.columns}
-        added["gap"] = gap[index] / SECOND
-        if not self.keep_lone:
-            return state, rows.take(own).assign(**added)
-        spread = {name: _spread(column, own, len(rows)) for name, column in added.items()}
-        return state, rows.assign(**spread).filter(clear)
+            new = changes(rows, self.columns)
+            new[1:] |= ~(clear[:-1] & clear[1:]) | (np.diff(rows.time) > self.most)
+            counted[counted], rows, clear = new, rows.filter(new), clear[new]
+        time, entity = rows.time, rows.entity.codes
+        # Between each row and the one before it.
+        gap, paired = np.zeros(len(rows) + 1, np.int64), np.zeros(len(rows) + 1, bool)
+        np.subtract(time[1:], time[:-1], out=gap[1:-1])
+        paired[1:-1] = (entity[:-1] == entity[1:]) & clear[:-1] & clear[1:]
+        paired &= (gap >= self.least) & (gap <= self.most)
+        if self.dated_first:
+            gap, paired = gap[1:], paired[1:]
+
+        given = clear if self.keep_lone else paired
+        if len(rows) == len(counted):
+            kept = given[own]
+        else:
+            place = counted.cumsum()[own] - 1
+            kept, own = counted[own] & given[place], place
+        own = own if np.count_nonzero(kept) == len(own) else own[kept]
+        other = own + (1 if self.dated_first else -1)
+        lone = (~paired[own]).nonzero()[0] if self.keep_lone else None
+        added = {self.prefix + name: _blanked(rows[name], other, lone) for name in self.columns}
+        added["gap"] = _blanked(gap / SECOND, own, lone)
+        return state, Notes(added, kept)
 
 
 def changes(rows: Rows, columns: Iterable[str]) -> NDArray[np.bool_]:
@@ -163,13 +186,15 @@ def instants(rows: Rows, columns: Iterable[str]) -> tuple[Rows, NDArray[np.bool_
     return rows.filter(first), clear
 
 
-def _spread(column: Column, places: Ints, length: int) -> Column:
-    """Return a longer column with these values at `places`, and missing ones elsewhere."""
+def _blanked(column: Column, index: Ints, blank: Ints | None) -> Column:
+    """Return the values at `index`, with missing ones in the `blank` places."""
+    if blank is None:
+        return column.take(index)
     if isinstance(column, Text):
-        blank, column = Text.unify([Text.repeat("", length), column])
-        codes = blank.codes.copy()
-        codes[places] = column.codes
+        column = column.with_missing() if len(blank) else column
+        codes = column.codes.take(index, mode="clip")
+        codes[blank] = 0
         return Text(codes, column.names)
-    values = np.full(length, np.nan)
-    values[places] = column
+    values = column.take(index, mode="clip").astype(float, copy=False)
+    values[blank] = np.nan
     return values

@@ -80,7 +80,7 @@ class Sequential(Kernel):
         value = Text.repeat("", len(rows)) if rule.value is None else rule.value.column(rows)
         fired = rows.keep(("entity", "time"))
         fired = fired.assign(rule=np.full(len(rows), number), value=value, facts=facts)
-        return fired if rule.value is None else fired.filter(~value.is_in([""]))
+        return fired if rule.value is None else fired.filter(~value.is_missing())
 
     def _limit(self, value: Value) -> Limit | None:
         limit = self._limits.get(value) or self._limits.get((value[0], None))

@@ -20,7 +20,11 @@ Facts = tuple[tuple[str, Hashable], ...]
 States = tuple[Hashable, ...]
 Branch = tuple[int, States, int, Facts]
 """The world that it grew from, its detectors' states, its added cost and its events."""
-_Outcome = tuple[Hashable, int, Facts]
+_Outcomes = tuple[Hashable, list[tuple[int, Facts]]]
+"""A detector's next state, and the cost and the events of each of its choices."""
+_ITEMS, _CERTAIN = (Event, OneOf, Weight), [(0, ())]
+_new = tuple.__new__
+"""Makes a named tuple in a third of the time."""
 
 
 class Hierarchy:
@@ -44,7 +48,7 @@ class Hierarchy:
 
     def branch(self, worlds: Sequence[States], item: Event | OneOf, time: float) -> list[Branch]:
         """Return every way in which the worlds can go on, by world and then by listed choice."""
-        options = _options(item, "The input", self.kinds)
+        options = _options(item, None, self.kinds)
         branches = [
             (source, states, cost, facts)
             for source, states in enumerate(worlds)
@@ -52,21 +56,23 @@ class Hierarchy:
         ]
         for level, each in enumerate(self.detectors):
             # Worlds that differ only in other detectors share this one's work.
-            known: dict[tuple[Hashable, Facts], list[_Outcome]] = {}
+            known: dict[tuple[Hashable, Facts], _Outcomes] = {}
             subscribes = each.subscribes
             grown: list[Branch] = []
             for branch in branches:
                 source, states, cost, facts = branch
-                heard = tuple([fact for fact in facts if fact[0] in subscribes])
+                heard = facts
+                if len(facts) != 1 or facts[0][0] not in subscribes:
+                    heard = tuple([fact for fact in facts if fact[0] in subscribes])
                 if not heard:
                     grown.append(branch)
                     continue
                 key = states[level], heard
                 if (outcomes := known.get(key)) is None:
                     outcomes = known[key] = _outcomes(each, states[level], heard, time)
-                below, above = states[:level], states[level + 1 :]
-                for state, added, emitted in outcomes:
-                    grown.append((source, (*below, state, *above), cost + added, facts + emitted))
+                states = (*states[:level], outcomes[0], *states[level + 1 :])
+                for added, emitted in outcomes[1]:
+                    grown.append((source, states, cost + added, facts + emitted))
                 if len(grown) > MAX_BRANCHES * len(worlds):
                     raise _too_many(each)
             if not grown:
@@ -93,59 +99,74 @@ def _bottom_up(detectors: Sequence[Detector]) -> tuple[Detector, ...]:
         ) from None
 
 
-def _outcomes(detector: Detector, state: Hashable, heard: Facts, time: float) -> list[_Outcome]:
+def _outcomes(detector: Detector, state: Hashable, heard: Facts, time: float) -> _Outcomes:
     """Give a detector the events in turn. Its own choices reach only the detectors above it."""
     choices: list[tuple[int, Facts]] = [(0, ())]
-    who = f"Detector {detector.name}"
     for kind, value in heard:
         try:
-            state, reaction = detector.react(state, Event(kind, value, 1.0, time))
-            items = [reaction] if isinstance(reaction, Event | OneOf | Weight) else list(reaction)
+            state, reaction = detector.react(state, _new(Event, (kind, value, 1.0, time)))
+            items = [reaction] if isinstance(reaction, _ITEMS) else list(reaction)
         except Exception as error:
-            error.add_note(f"{who} was given {kind!r} at time {time}, to return (state, events).")
+            error.add_note(
+                f"Detector {detector.name} was given {kind!r} at time {time}, to return "
+                "(state, events)."
+            )
             raise
         for item in items:
-            options = _options(item, who, detector.emits)
+            options = _options(item, detector, detector.emits)
             if len(choices) * len(options) > MAX_BRANCHES:
                 raise _too_many(detector)
-            choices = [(a + b, some + more) for a, some in choices for b, more in options]
+            if choices == _CERTAIN:
+                choices = options
+            else:
+                choices = [(a + b, some + more) for a, some in choices for b, more in options]
     _check_hashable(detector, (state, *choices))
-    return [(state, cost, facts) for cost, facts in choices]
+    return state, choices
 
 
-def _options(item: object, who: str, kinds: frozenset[str]) -> list[tuple[int, Facts]]:
+def _options(
+    item: object, giver: Detector | None, kinds: frozenset[str]
+) -> list[tuple[int, Facts]]:
     """Return the ways in which one item can turn out, with "none of them" last."""
     if isinstance(item, Weight):
         if not 0 <= item.factor < inf:
-            raise DetectorError(f"{who} gave the weight {item.factor}. Use a number from 0 up.")
+            raise DetectorError(
+                f"{_who(giver)} gave the weight {item.factor}. Use a number from 0 up."
+            )
         return [(_cost(item.factor), ())] if item.factor else []
     if isinstance(item, Event):
         events: tuple[Event, ...] = (item,)
     elif isinstance(item, OneOf):
         events = item.events
     else:
-        raise DetectorError(f"{who} gave {item!r}. Give an Event, a OneOf or a Weight.")
+        raise DetectorError(f"{_who(giver)} gave {item!r}. Give an Event, a OneOf or a Weight.")
     options: list[tuple[int, Facts]] = []
     rest = 1.0
     for kind, value, probability, _ in events:
         if kind not in kinds:
             raise DetectorError(
-                f"{who} gave an event of the undeclared kind {kind!r}. "
+                f"{_who(giver)} gave an event of the undeclared kind {kind!r}. "
                 f"Declare it, or use one of {sorted(kinds)}."
             )
         if not 0 <= probability <= 1 + _ROUNDING:
-            raise DetectorError(f"{who} gave {kind!r} the probability {probability}. Use 0 to 1.")
+            raise DetectorError(
+                f"{_who(giver)} gave {kind!r} the probability {probability}. Use 0 to 1."
+            )
         if probability:
             options.append((_cost(probability), ((kind, value),)))
             rest -= probability
     if rest < -_ROUNDING:
         raise DetectorError(
-            f"{who} gave alternatives whose probabilities sum to {1 - rest:.6g}. "
+            f"{_who(giver)} gave alternatives whose probabilities sum to {1 - rest:.6g}. "
             "They exclude each other, so keep the sum to 1 at most."
         )
     if rest > _ROUNDING:
         options.append((_cost(rest), ()))
     return options
+
+
+def _who(giver: Detector | None) -> str:
+    return f"Detector {giver.name}" if giver else "The input"
 
 
 def _cost(factor: float) -> int:

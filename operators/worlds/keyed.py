@@ -1,6 +1,7 @@
 """Possible worlds as a keyed operator: one set of worlds for each entity."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache, partial
 from itertools import groupby
 from operator import itemgetter
@@ -15,9 +16,10 @@ from operators.rules.events import Events, expect_events
 from operators.rules.expressions import col
 from operators.rules.unnamed import nameable
 from operators.worlds.detectors import Detector, DetectorError, Event, OneOf
-from operators.worlds.middleware import Worlds, approximate, log
+from operators.worlds.middleware import Snapshot, Worlds, approximate, log
 
 Read = Callable[..., Event | OneOf | Iterable[Event | OneOf]]
+_REMEMBERED = 32
 _CUT = "cut by max_worlds"
 _OWN_COLUMNS = {"kind": str, "probability": float}
 
@@ -93,8 +95,24 @@ def _warn_once(rule: str, max_worlds: int) -> None:
     log.warning("%s: max_worlds = %d was reached, so results are approximate.", rule, max_worlds)
 
 
+def _open_by(worlds: Worlds, time: int) -> bool:
+    return worlds.open_since is not None and worlds.open_since <= time
+
+
+@dataclass(slots=True)
+class _Step:
+    """What one row made of an entity's worlds."""
+
+    before: Snapshot
+    record: tuple[Any, ...]
+    after: Snapshot
+    emitted: list[Event]
+    rest: list[Event] | None = None
+    """What they emit if no more rows come."""
+
+
 class Speculate(Kernel):
-    """Keeps each entity's worlds as of `stop`. A throwaway copy runs on to fix their choices.
+    """Keeps each entity's worlds as its last row left them. A copy runs on to fix their choices.
 
     An entity with no row in the stretch is not touched: its old choices are fixed by its next
     row just as they were by the copy, and their outputs then lie before the stretch.
@@ -112,31 +130,49 @@ class Speculate(Kernel):
         self.name, self.key, self.worlds, self.read = name, key, worlds, read
         self.columns, self.value = columns, value
         self.reads, self.ahead = frozenset(columns), int(worlds.max_lag or 0)
+        self._blank = worlds.snapshot()
 
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
-        saved = dict(state.get("worlds", {}))
+        saved, memo = dict(state.get("worlds", {})), stretch.memo
+        for key in [key for key in memo if key[1] <= stretch.start]:
+            del memo[key]
         found: list[tuple[str, Event]] = []
         for entity, group in groupby(self._records(inputs[0]), itemgetter(0)):
-            records = list(group)
-            due = sum(record[1] <= stretch.stop for record in records)
-            if not due:
+            if (records := list(group))[0][1] > stretch.stop:
                 continue
-            worlds = self.worlds.resume(saved.get(entity, self.worlds.snapshot()))
             try:
-                emitted = [
-                    event for record in records[:due] for event in self._push(worlds, record)
-                ]
-                emitted += worlds.advance(stretch.stop)
-                saved[entity] = worlds.snapshot()
-                for record in records[due:]:
-                    if worlds.open_since is None or worlds.open_since > stretch.stop:
-                        break
-                    emitted += self._push(worlds, record)
-                emitted += worlds.advance(stretch.stop + self.ahead)
+                saved[entity], emitted = self._run(saved.get(entity, self._blank), records, stretch)
             except DetectorError as error:
                 raise RuleError(f"{self.name}, for {entity}: {error}") from None
             found += [(entity, e) for e in emitted if stretch.start < e.time <= stretch.stop]
         return {"worlds": saved}, self._rows(found)
+
+    def _run(
+        self, now: Snapshot, records: Sequence[tuple[Any, ...]], stretch: Stretch
+    ) -> tuple[Snapshot, list[Event]]:
+        """Return one entity's worlds at `stop`, and what they emit.
+
+        A late row leaves most steps as they were, so the latest are remembered.
+        """
+        worlds, memo, saved = self.worlds.resume(now), stretch.memo, now
+        emitted: list[Event] = []
+        for left, record in zip(range(len(records), 0, -1), records, strict=True):
+            if record[1] > stretch.stop and not _open_by(worlds, stretch.stop):
+                return saved, emitted
+            step = memo.get(record[:2])
+            if step and step.before is now and step.record == record:
+                worlds = worlds.resume(step.after)
+            else:
+                events = self._push(worlds, record)
+                step = _Step(now, record, worlds.snapshot(), events)
+                if left <= _REMEMBERED:
+                    memo[record[:2]] = step
+            now = step.after
+            emitted += step.emitted
+            saved = now if record[1] <= stretch.stop else saved
+        assert step
+        step.rest = worlds.finish() if step.rest is None else step.rest
+        return saved, emitted + step.rest
 
     def due(self, state: State) -> int:
         return OPEN
@@ -149,14 +185,14 @@ class Speculate(Kernel):
     def _push(self, worlds: Worlds, record: tuple[Any, ...]) -> list[Event]:
         try:
             items = self.read(*record[2:])
-            items = items if isinstance(items, Event | OneOf) else list(items)
+            items = [items] if isinstance(items, (Event, OneOf)) else list(items)
         except Exception as error:
             raise RuleError(
                 f"{self.name}: read failed on {dict(zip(self.columns, record[2:], strict=True))}: "
                 f"{type(error).__name__}: {error}. It gets the columns that are named after it, "
                 "and returns an Event, a OneOf or a list of them."
             ) from error
-        before, items = worlds.cuts, [items] if isinstance(items, Event | OneOf) else items
+        before = worlds.cuts
         emitted = [event for item in items for event in worlds.push(item, record[1])]
         if worlds.cuts > before:
             _warn_once(self.name, worlds.max_worlds)

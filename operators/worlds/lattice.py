@@ -52,7 +52,9 @@ def grow(
             masses[target] += flow
             if rank < ranks[target]:
                 ranks[target] = rank
-        edges.append((node, number, target, cost, tuple([f for f in facts if f[0] in outputs])))
+        if len(facts) != 1 or facts[0][0] not in outputs:
+            facts = tuple([fact for fact in facts if fact[0] in outputs])
+        edges.append((node, number, target, cost, facts))
         flows.append(flow)
     total = sum(masses)
     grown = [(ranks[node], node, states, masses[node] / total) for states, node in nodes.items()]

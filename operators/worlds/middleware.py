@@ -128,7 +128,8 @@ class Worlds:
         """Return worlds with these detectors and settings, in the state of the snapshot."""
         if snapshot[0] not in (1, _VERSION):
             raise ValueError(f"Cannot resume worlds stored in version {snapshot[0]}. Start afresh.")
-        worlds = copy(self)
+        worlds = object.__new__(type(self))  # `copy` takes five times as long.
+        vars(worlds).update(vars(self))
         worlds._time, worlds._root, worlds._layers, worlds._tips, worlds._ends = snapshot[1:6]
         worlds._cuts = snapshot[6] if snapshot[0] > 1 else 0
         return worlds

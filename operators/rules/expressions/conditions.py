@@ -70,7 +70,7 @@ class Missing(Condition):
 
     def test(self, rows: Rows) -> Mask:
         column = self.value.column(rows)
-        found = column.is_in([""]) if isinstance(column, Text) else np.isnan(column)
+        found = column.is_missing() if isinstance(column, Text) else np.isnan(column)
         return found if self.missing else ~found
 
     def __invert__(self) -> Condition:

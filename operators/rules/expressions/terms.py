@@ -12,6 +12,7 @@ from operators.graph.nodes import RuleError
 Kinds = Mapping[str, type]
 """Each column's kind: `float` or `str`."""
 T = TypeVar("T")
+_COLUMNS = np.ndarray, Text
 
 
 class Term:
@@ -52,9 +53,10 @@ class Operand(Term, ABC):
 
     def column(self, rows: Rows) -> Any:
         value = self.evaluate(rows)
-        if isinstance(value, str):
-            return Text.repeat(value, len(rows))
-        return value if isinstance(value, Text | np.ndarray) else np.full(len(rows), value)
+        if isinstance(value, _COLUMNS):
+            return value
+        size = len(rows)
+        return Text.repeat(value, size) if isinstance(value, str) else np.full(size, value)
 
 
 def one_kind(rule: str, kinds: Kinds, whole: Term, parts: Sequence[Term]) -> type:

@@ -160,7 +160,7 @@ class Col(Expr):
         return frozenset([self.name])
 
     def evaluate(self, rows: Rows) -> Any:
-        return rows[self.name]
+        return rows.columns[self.name]
 
     def check(self, rule: str, kinds: Kinds) -> type:
         if self.name not in kinds:
@@ -266,10 +266,15 @@ class When(Expr):
         self.parts = (condition, then, otherwise)
 
     def evaluate(self, rows: Rows) -> Any:
-        chosen, sides = self.condition.test(rows), [side.column(rows) for side in self.sides]
-        if isinstance(sides[0], Text):
-            then, otherwise = Text.unify(sides)
+        chosen = self.condition.test(rows)
+        sides = [side.evaluate(rows) for side in self.sides]
+        if isinstance(sides[0], (str, Text)):
+            texts = [Text.repeat(s, len(rows)) if isinstance(s, str) else s for s in sides]
+            then, otherwise = Text.unify(texts)
             return Text(np.where(chosen, then.codes, otherwise.codes), then.names)
+        if isinstance(sides[0], float) and isinstance(sides[1], float):
+            # Choosing takes a branch for each row, and several times as long as looking up.
+            return np.array(sides[::-1]).take(chosen.view(np.uint8))
         return np.where(chosen, *sides)
 
     def choices(self) -> list[str] | None:

@@ -121,7 +121,7 @@ def _joined(ends: Rows, first: Array, since: int) -> tuple[Rows, Rows]:
     )
     metres, time = np.sqrt(east * east + north * north), ends.time - ends.time[before]
 
-    has_pattern = ~ends["pattern"].is_in([""])
+    has_pattern = ~ends["pattern"].is_missing()
     owner = np.maximum.accumulate(np.where(first, index, 0))
     named = np.maximum.accumulate(np.where(has_pattern | (ends["named"] > 0), index, -1)) >= owner
     turned = east * east[before] + north * north[before] < -0.6 * metres * metres[before]
