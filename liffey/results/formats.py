@@ -17,7 +17,7 @@ UPDATE_COLUMNS = ("query", "op", *INTERVAL_COLUMNS)
 TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 # A spreadsheet runs a cell that starts so. One more apostrophe makes it text, and can be undone.
-_FORMULA = r"'*[=+\-@\t\r]"
+FORMULA = r"'*[=+\-@\t\r]"
 
 
 def csv_bytes(frame: pl.DataFrame, header: bool = False) -> bytes:
@@ -29,8 +29,8 @@ def csv_bytes(frame: pl.DataFrame, header: bool = False) -> bytes:
 
 
 def _escaped(text: pl.Series) -> pl.Series:
-    needed = text.unique().str.contains(f"^{_FORMULA}").any()
-    return text.str.replace(f"^({_FORMULA})", "'$1") if needed else text
+    needed = text.str.contains(f"^{FORMULA}").any()
+    return text.str.replace(f"^({FORMULA})", "'$1") if needed else text
 
 
 def with_times_as_text(columns: Sequence[pl.Series]) -> pl.DataFrame:
@@ -39,14 +39,14 @@ def with_times_as_text(columns: Sequence[pl.Series]) -> pl.DataFrame:
     if not times:
         return pl.DataFrame(columns)
     every = pl.concat(times)
-    distinct, which = _distinct(every.to_physical().fill_null(OPEN).to_numpy())
+    distinct, which = distinct_times(every.to_physical().fill_null(OPEN).to_numpy())
     known = pl.Series(distinct).cast(every.dtype).dt.to_string(TIME_FORMAT).extend_constant(None, 1)
     parts = np.split(which, len(times))
     texts = {c.name: known.gather(part) for c, part in zip(times, parts, strict=True)}
     return pl.DataFrame({column.name: texts.get(column.name, column) for column in columns})
 
 
-def _distinct(times: Ints) -> tuple[Ints, Ints]:
+def distinct_times(times: Ints) -> tuple[Ints, Ints]:
     """Return the distinct times, and the place of each time among them. `OPEN` comes after all."""
     # Most feeds have whole seconds, and those of one tick are few enough to count, not sort.
     first = int(times.min(initial=OPEN))
@@ -64,7 +64,7 @@ def _distinct(times: Ints) -> tuple[Ints, Ints]:
 
 def unescaped(text: pl.Expr) -> pl.Expr:
     """Undo what `csv_bytes` does to text."""
-    return text.str.replace(f"^'({_FORMULA})", "$1")
+    return text.str.replace(f"^'({FORMULA})", "$1")
 
 
 def jsonl_bytes(frame: pl.DataFrame) -> bytes:
@@ -93,6 +93,13 @@ def microseconds(text: pl.Expr) -> pl.Expr:
     whole = text.str.head(19).str.to_datetime("%Y-%m-%dT%H:%M:%S", time_unit="us", cache=False)
     fraction = text.str.slice(19).str.strip_suffix("Z").cast(pl.Float64, strict=False)
     return whole.cast(pl.Int64) + (fraction.fill_null(0) * 1e6).round().cast(pl.Int64)
+
+
+def microseconds_in(text: pl.Series) -> pl.Series:
+    """`microseconds` for a column. Most have whole seconds, which take half the time."""
+    if (text.str.len_bytes() == len("2013-01-24T08:15:00Z")).all():
+        return text.str.to_datetime("%Y-%m-%dT%H:%M:%SZ", time_unit="us", cache=False).to_physical()
+    return pl.select(microseconds(pl.lit(text))).to_series()
 
 
 def damaged(path: Path, error: Exception) -> UserError:

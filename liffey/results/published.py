@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -50,6 +51,7 @@ def utc(micros: pl.Expr) -> pl.Expr:
     return micros.cast(pl.Datetime("us", "UTC"))
 
 
+@lru_cache(maxsize=8)
 def as_reported(micros: int | None, times: Times) -> Any:
     """Return one time as the files have it: text for a date, and else a number."""
     time = pl.select(times(pl.lit(micros, pl.Int64))).to_series()

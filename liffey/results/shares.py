@@ -1,6 +1,6 @@
 """What one tick adds to the results. Each worker formats its own share, and one joins them."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -10,7 +10,8 @@ import polars as pl
 from liffey.clock.clock import Reading
 from liffey.results import kept
 from liffey.results.contents import Contents
-from liffey.results.formats import csv_bytes, jsonl_bytes
+from liffey.results.formats import csv_bytes
+from liffey.results.lines import interval_lines, update_lines
 from liffey.results.published import (
     Published,
     Times,
@@ -21,7 +22,7 @@ from liffey.results.published import (
 )
 from liffey.results.totals import Totals
 from liffey.storage.names import DETAILS, INTERVALS, REJECTED, UPDATES
-from operators.columns.rows import OPEN, Rows, shown
+from operators.columns.rows import OPEN, Array, Rows, shown
 from operators.engine.publish import Answer
 from operators.engine.window import Tick
 
@@ -50,32 +51,31 @@ class Share:
     def of_answer(contents: Contents, answer: Answer, *, sent: Collection[str]) -> "Share":
         """`sent` is what the sinks and alerts ask for, such as `intervals` and `events`."""
         reported = [*contents.reported, *answer.ended]
-        published = publish(answer, reported, contents.times)
-        if "events" in sent:
+        published = publish(answer, reported, contents.times) if sent else None
+        intervals = sum(len(answer.final[name]) for name in reported)
+        if published and "events" in sent:
             rules = contents.events.items()
             events = [event_rows(rule, answer.final[name], contents.times) for name, rule in rules]
             published = replace(published, events=events)
         texts: dict[tuple[str, date | None], bytes] = {}
         if reported:
-            texts |= _texts("", published, answer, reported, contents)
+            texts |= _texts("", answer, reported, contents)
         if contents.details:
-            details = publish(answer, contents.details, contents.times)
-            texts |= _texts(DETAILS, details, answer, contents.details, contents)
+            texts |= _texts(DETAILS, answer, contents.details, contents)
         for name, table in contents.tables.items():
             rows = answer.final[name]
-            for day, part in _by_day(frame_of(rows), [rows], contents) if len(rows) else ():
-                texts[name, day] = csv_bytes(table.shape(part).select(table.columns))
+            for day, part in _by_day([rows], contents) if len(rows) else ():
+                frame = frame_of(rows if isinstance(part, slice) else rows.take(part))
+                texts[name, day] = csv_bytes(table.shape(frame).select(table.columns))
             if table.send:
-                published = replace(published, intervals=table.send(frame_of(rows)))
+                intervals = len(instead := table.send(frame_of(rows)))
+                published = published and replace(published, intervals=instead)
         ranked = (name for name in contents.ranked if name in contents.reported)
         held = {name: dict(_lengths(answer.final[name], answer.tick.until)) for name in ranked}
         counted = {name: len(answer.final[name]) for name in contents.counted}
-        totals = Totals(
-            intervals=len(published.intervals), until=answer.tick.until, held=held, counted=counted
-        )
-        given = published if sent else None
-        sender = "shard", answer.shard
-        return Share(sender, answer.tick, texts, totals, answer.kept, given, settled=answer.settled)
+        totals = Totals(intervals=intervals, until=answer.tick.until, held=held, counted=counted)
+        sender, settled = ("shard", answer.shard), answer.settled
+        return Share(sender, answer.tick, texts, totals, answer.kept, published, settled=settled)
 
     @staticmethod
     def of_reading(reading: Reading, *, keep: bool) -> "Share":
@@ -153,27 +153,26 @@ def rejected_frame(listed: Rows) -> pl.DataFrame:
     return pl.DataFrame({name: listed[name].tolist() for name in REJECTED_COLUMNS})
 
 
-def _texts(
-    prefix: str, published: Published, answer: Answer, names: Iterable[str], contents: Contents
-) -> Texts:
-    intervals, updates = published.intervals, published.updates
-    days = _by_day(intervals, (answer.final[name] for name in names), contents)
-    texts = {(prefix + INTERVALS, day): csv_bytes(part) for day, part in days if len(part)}
-    if answer.tick.query is not None:
-        day = contents.days.of(answer.tick.query) if contents.days else None
-        texts[prefix + UPDATES, day] = jsonl_bytes(updates) if len(updates) else b""
+def _texts(prefix: str, answer: Answer, names: Collection[str], contents: Contents) -> Texts:
+    texts, query = {}, answer.tick.query
+    if final := [(name, answer.final[name]) for name in names if len(answer.final[name])]:
+        lines = interval_lines(final, contents.times)
+        for day, part in _by_day([spans for _, spans in final], contents):
+            texts[prefix + INTERVALS, day] = lines.text(part)
+    if query is not None:
+        updates = [(name, answer.updates[name]) for name in names if answer.updates.get(name)]
+        text = update_lines(query, updates, contents.times).text() if updates else b""
+        texts[prefix + UPDATES, contents.days.of(query) if contents.days else None] = text
     return texts
 
 
-def _by_day(
-    frame: pl.DataFrame, rows: Iterable[Rows], contents: Contents
-) -> list[tuple[date | None, pl.DataFrame]]:
-    """Split a frame by the times of the `rows` that it was made of. An interval's is its end."""
+def _by_day(rows: Sequence[Rows], contents: Contents) -> list[tuple[date | None, Array | slice]]:
+    """Return which of all these rows each day has, by their times. An interval's is its end."""
     if not contents.days:
-        return [(None, frame)]
-    times = pl.Series("_time", np.concatenate([each.time for each in rows]))
-    parts = contents.days.split(frame.with_columns(times.replace(OPEN, None)), times.name)
-    return [(day, part.drop(times.name)) for day, part in parts]
+        return [(None, slice(None))]
+    times = pl.Series("time", np.concatenate([each.time for each in rows])).replace(OPEN, None)
+    parts = contents.days.split(times.to_frame().with_row_index(), times.name)
+    return [(day, part["index"].to_numpy()) for day, part in parts]
 
 
 def _lengths(spans: Rows, until: int) -> Iterator[tuple[str, int]]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from liffey.errors import printable
 from liffey.results.published import Times, as_reported
-from liffey.storage.names import INTERVALS
+from liffey.storage.names import INTERVALS, undated
 from operators.columns.rows import NEVER, OPEN, SECOND
 
 Summary = dict[str, Any]
@@ -91,7 +91,7 @@ def describe(folder: Path, summary: Summary, found: Sequence[str]) -> str:
     ]
     if summary["rows_late"] or summary["rows_rejected"]:
         lines.append(f"Each dropped row is in {folder / 'rejected.csv'}, with the reason.")
-    if INTERVALS in summary["files"] and summary["rows_used"]:
+    if INTERVALS in map(undated, summary["files"]) and summary["rows_used"]:
         span = f"from {summary['first_time']} to {summary['last_time']}"
         lines.append(f"Found {summary['intervals']:,} intervals {span}.")
     lines += found

@@ -1,0 +1,44 @@
+import random
+
+import numpy as np
+import pytest
+
+from flows.soccer.tables import seconds
+from liffey.results.formats import csv_bytes, jsonl_bytes
+from liffey.results.lines import interval_lines, update_lines
+from liffey.results.published import intervals_frame, updates_frame
+from liffey.runtime.application import _TIMES
+from operators.columns.rows import OPEN, SEPARATOR, Spans, Text
+
+LETTERS = [*"ab =+-@'\",;%\\/\t\r\n\x01\x08\x0c\x7f\u2028é路🚌", SEPARATOR, "%b"]
+
+
+def fluents(rng):
+    def name():
+        return "".join(rng.choices(LETTERS, k=rng.randint(0, 4)))
+
+    unit, origin = (
+        rng.choice([1, 1000, 10**6, 10**9]),
+        rng.choice([0, -(10**9), 1359007220 * 10**6]),
+    )
+    shared, found = Text.of([name() for _ in range(40)]), []
+    for _ in range(rng.randint(1, 4)):
+        size = rng.randint(1, 20)
+        own = Text.of([name() for _ in range(size)])
+        entity = rng.choice([own, shared.take(np.array(rng.choices(range(40), k=size)))])
+        start = np.array([origin + unit * rng.randrange(50) for _ in range(size)])
+        end = np.array([rng.choice([OPEN, time + unit * rng.randint(1, 9)]) for time in start])
+        put = np.array(rng.choices([False, True], k=size))
+        found.append(("f" + name(), Spans.of(entity, own, start, end).assign(put=put)))
+    return origin + unit * 60, found
+
+
+@pytest.mark.parametrize("times", [*_TIMES.values(), seconds])
+def test_lines_are_the_bytes_that_polars_writes(times):
+    for seed in range(40):
+        query, given = fluents(random.Random(seed))
+        frame = intervals_frame(given, times)
+        assert interval_lines(given, times).text() == csv_bytes(frame)
+        assert interval_lines(given, times).text(np.array([0])) == csv_bytes(frame[:1])
+        expected = jsonl_bytes(updates_frame(query, given, times))
+        assert update_lines(query, given, times).text() == expected
