@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Self
 from weakref import ref
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -133,10 +134,24 @@ class Text:
 
 
 def _widened(codes: Array, names: Array) -> Text:
-    return Text(codes.astype(np.intp), names)
+    return Text(codes.astype(np.intp), interned(names))
+
+
+def interned(names: Array) -> Array:
+    """Return the same list for equal ones, which another process sends tick after tick."""
+    if len(names) > _MOST_REMEMBERED:
+        return names
+    key = names.dtype.itemsize, len(names), crc32(names[:: len(names) // 64 + 1].tobytes())
+    known = _interned.get(key)
+    if known is None or known.tobytes() != names.tobytes():
+        if len(_interned) >= 64:
+            _interned.clear()
+        known = _interned[key] = names
+    return known
 
 
 Column = Array | Text
+_interned: dict[tuple[int, int, int], Array] = {}
 _found: dict[tuple[int, int], tuple[ref[Array], ref[Array], Ints]] = {}
 
 

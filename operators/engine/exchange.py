@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
+from weakref import ref
 from zlib import crc32
 
 import numpy as np
 
-from operators.columns.ordering import key_order, least
-from operators.columns.rows import OPEN, SEPARATOR, Array, Ints, Rows, Spans, Text
+from operators.columns.names import SharedNames
+from operators.columns.ordering import least
+from operators.columns.rows import OPEN, SEPARATOR, Array, Rows, Spans, Text
 from operators.engine.log import Log
 from operators.engine.patch import NOTHING, Changes, Patch
 
@@ -29,11 +31,11 @@ _EVEN_KEYS = re.findall(
 MOST_SHARDS = len(_EVEN_KEYS)
 FIRST_KEY = _EVEN_KEYS[0]
 """A key of the first worker, however many there are up to 16."""
+_FEW_SHARDS, _MOST_LISTS = 8, 128
 _SHARE, _RELIEF = 20, 7
 """Unless shards are `even`, the first has 13 entities for every 20 of another's, as in format 1."""
 ORIGIN, _SENDER = "_entity", "_sender"
 """The columns that say which entity, and which shard, a row has come from."""
-_FORGET_NAMES_EVERY = 256
 
 
 class Router:
@@ -55,10 +57,21 @@ class Router:
             return (hashed % (_SHARE * shards - relief) + relief) // _SHARE
 
         self._shard_of = shard_of
+        self._known: dict[int, tuple[ref[Array], Array]] = {}
 
-    def shards(self, entity: Text) -> Ints:
-        entity = entity.compact()
-        return np.fromiter(map(self._shard_of, entity.names.tolist()), np.int64)[entity.codes]
+    def shards(self, entity: Text) -> Array:
+        """Most lists of names come again at every tick, so each one's shards are remembered."""
+        names, known = entity.names, self._known.get(id(entity.names))
+        if known is None or known[0]() is not names:
+            if len(self._known) >= _MOST_LISTS:
+                self._known = {}
+            known = self._known[id(names)] = ref(names), np.full(len(names), -1, np.int8)
+        shards = known[1]
+        if least(found := shards[entity.codes]) < 0:
+            new = np.flatnonzero(np.bincount(entity.codes[found < 0]))
+            shards[new] = np.fromiter(map(self._shard_of, names[new].tolist()), np.int8)
+            found = shards[entity.codes]
+        return found
 
     def stays(self, moves: tuple[Text, Text] | None) -> bool:
         """Say whether rows can change entity without leaving their shard."""
@@ -71,8 +84,10 @@ class Router:
         if len(self.keys) == 1 or not len(rows):
             return [rows] * len(self.keys)
         shard = self.shards(rows.entity)
+        if len(self.keys) <= _FEW_SHARDS:
+            return [rows.filter(shard == number) for number in range(len(self.keys))]
         ends = np.cumsum(np.bincount(shard, minlength=len(self.keys)))
-        return [rows.take(part) for part in np.split(key_order(shard), ends[:-1])]
+        return [rows.take(part) for part in np.split(shard.argsort(kind="stable"), ends[:-1])]
 
 
 class Gather:
@@ -83,7 +98,7 @@ class Gather:
     """
 
     def __init__(self, node: int) -> None:
-        self.node, self.log = node, Log()
+        self.node, self.log, self._names = node, Log(), SharedNames()
 
     @property
     def nbytes(self) -> int:
@@ -96,7 +111,9 @@ class Gather:
         changed = [each for each in patches if each.changes is not NOTHING]
         if not changed:
             return patch(OPEN, own.rows, NOTHING)
-        since, rows = min(each.since for each in changed), Rows.concat([p.rows for p in changed])
+        since, parts = min(each.since for each in changed), [each.rows for each in changed]
+        shares = len(patches) > 1 and own.tick.query is not None
+        rows = self._names.joined(parts) if shares else Rows.concat(parts)
         if own.tick.query is None or (len(patches) == 1 and isinstance(rows, Spans)):
             return patch(since, rows.sort())
 
@@ -134,7 +151,7 @@ class Intake:
     def __init__(self, node: int, saved: Any, until: int, settled: int) -> None:
         self.node, self.log = node, Log(saved["logs"][0] if saved else ())
         self._until, self._first, self._ticks = until, settled, 0
-        self._names: dict[str, Array] = {}
+        self._names = SharedNames()
 
     @property
     def nbytes(self) -> int:
@@ -145,11 +162,10 @@ class Intake:
         return lambda: {"logs": [log()]}
 
     def receive(self, patches: Sequence[Patch], own: Patch) -> Patch:
-        tick, rows = own.tick, Rows.concat([patch.rows for patch in patches])
+        tick, parts = own.tick, [patch.rows for patch in patches]
         live, changes = tick.query is not None, None
+        rows = self._names.joined(parts) if live else Rows.concat(parts)
         since = min(least(rows.time) - 1, self._until)
-        if live and len(rows):
-            rows = self._with_shared_names(rows.compact())
         if not self._ticks:
             since = min(since, self._first)
         elif live and len(rows):
@@ -168,15 +184,3 @@ class Intake:
             self.log.shed()
         self._until, self._ticks = tick.until, self._ticks + 1
         return Patch(self.node, own.shard, tick, since, tick.settled, rows, changes)
-
-    def _with_shared_names(self, rows: Rows) -> Rows:
-        """Give each column the names that it had before, so that no later step compares texts."""
-        if not self._ticks % _FORGET_NAMES_EVERY:
-            self._names = {}
-        shared: dict[int, Text] = {}
-        for name, column in rows.columns.items():
-            if isinstance(column, Text) and id(column) not in shared:
-                known = self._names.get(name, column.names)
-                text = Text.unify([Text(np.arange(len(known)), known), column])[1]
-                shared[id(column)], self._names[name] = text, text.names
-        return Rows({name: shared.get(id(c), c) for name, c in rows.columns.items()})

@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from operators.columns.ordering import greatest
-from operators.columns.rows import NEVER, OPEN, Array, Ints, Rows, Spans, Text
+from operators.columns.rows import NEVER, OPEN, Array, Ints, Rows, Spans, Text, interned
 from operators.engine.window import Tick
 
 
@@ -21,9 +22,9 @@ class Changes:
     times: Ints
     rest: int
 
-    def __reduce__(self) -> str | tuple[type, tuple[Array, Ints, int]]:
+    def __reduce__(self) -> str | tuple[Any, ...]:
         """`NOTHING` is known by its identity, which must survive the way to another process."""
-        return "NOTHING" if self is NOTHING else (Changes, (self.names, self.times, self.rest))
+        return "NOTHING" if self is NOTHING else (_received, (self.names, self.times, self.rest))
 
     def after(self, rows: Rows) -> Ints:
         """Return the time for each row's entity."""
@@ -56,6 +57,10 @@ class Changes:
         for text, own in zip(texts, (self.times, other.times), strict=True):
             times[text.codes] = np.minimum(times[text.codes], own)
         return Changes(texts[0].names, times, rest)
+
+
+def _received(names: Array, times: Ints, rest: int) -> Changes:
+    return Changes(interned(names), times, rest)
 
 
 NOTHING = Changes(np.array([], np.str_), np.empty(0, np.int64), OPEN)
