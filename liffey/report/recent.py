@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from liffey.results.formats import INTERVAL_COLUMNS, UPDATE_COLUMNS, damaged, microseconds
+from liffey.results.formats import INTERVAL_COLUMNS, UPDATE_COLUMNS, damaged, microseconds_in
 from liffey.results.standing import applied
 from operators.columns.rows import NEVER, OPEN
 
@@ -17,9 +18,9 @@ NO_INTERVALS = pl.DataFrame(
 def timed(frames: Iterable[pl.DataFrame], path: Path) -> Iterator[pl.DataFrame]:
     """Yield a file's intervals or updates, with times in microseconds and an open end as OPEN."""
     for frame in frames:
-        times = [pl.col(name) for name in ("query", "start", "end") if name in frame]
+        times = [frame[name] for name in ("query", "start", "end") if name in frame]
         try:
-            timed = frame.with_columns(microseconds(time).fill_null(OPEN) for time in times)
+            timed = frame.with_columns(microseconds_in(time).fill_null(OPEN) for time in times)
             yield timed.select(UPDATE_COLUMNS if "op" in frame else INTERVAL_COLUMNS)
         except pl.exceptions.PolarsError as error:
             raise damaged(path, error) from None
@@ -37,7 +38,7 @@ class Recent:
 
     def add(self, intervals: pl.DataFrame) -> None:
         self._kept = pl.concat([self._kept, intervals.filter(pl.col("end") > self.since)])
-        if len(self._kept) > self.most * 1.1:
+        if len(self._kept) > self.most * 1.3:
             self._trim()
 
     def apply(self, updates: pl.DataFrame) -> None:
@@ -51,5 +52,5 @@ class Recent:
     def _trim(self) -> None:
         ends = self._kept["end"].filter(self._kept["end"] < OPEN)
         if len(ends) > self.most:
-            self.since = ends.sort()[-self.most - 1]
+            self.since = int(np.partition(ends.to_numpy(), -self.most - 1)[-self.most - 1])
             self._kept = self._kept.filter(pl.col("end") > self.since)

@@ -1,6 +1,6 @@
 """Arithmetic on frames of finished intervals, with `start` and `end` in microseconds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import polars as pl
@@ -32,34 +32,40 @@ def overlap(
 
     The spans of one group must not overlap each other.
     """
+    return overlaps(asked, spans, by, {"": pl.repeat(1, pl.len()) if weight is None else weight})[
+        ""
+    ]
+
+
+def overlaps(
+    asked: pl.DataFrame, spans: pl.DataFrame, by: Sequence[str], weights: Mapping[str, pl.Expr]
+) -> dict[str, pl.Series]:
+    """Return the `overlap` for each of several weights."""
     both = _groups(pl.concat([spans.select(by), asked.select(by)]), by)
     own, other = both[: len(spans)], both[len(spans) :]
-    start, first, last = pack(
-        (own, spans["start"].to_numpy()),
-        *((other, asked[edge].to_numpy()) for edge in ("start", "end")),
-    )
+    edges = [asked[edge].to_numpy() for edge in ("start", "end")]
+    start, *keys = pack((own, spans["start"].to_numpy()), *((other, edge) for edge in edges))
     order = key_order(start)
-    worth = (
-        np.ones(len(spans), np.int64) if weight is None else spans.select(weight).to_numpy()[:, 0]
+
+    def in_order(column: Array, before: int = 0) -> Array:
+        """An empty span stands before all, so that every time has one at or before it."""
+        return np.append(before, column[order])
+
+    group, end = in_order(own, -1), in_order(spans["end"].to_numpy())
+    length = end - in_order(spans["start"].to_numpy())
+    first, last = (start[order].searchsorted(each, "right") for each in keys)
+    early, late = (
+        np.where(group[span] == other, (end[span] - time).clip(0), 0)
+        for span, time in zip((first, last), edges, strict=True)
     )
-    # An empty span stands before all, so that every time has one at or before it.
-    group, begun, length, worth = (
-        np.append(-1 if column is own else 0, column[order])
-        for column in (
-            own,
-            spans["start"].to_numpy(),
-            (spans["end"] - spans["start"]).to_numpy(),
-            worth,
+    found = {}
+    for name, weight in weights.items():
+        worth = in_order(spans.select(weight).to_series().to_numpy())
+        through = (length * worth).cumsum()
+        found[name] = pl.Series(
+            (through[last] - late * worth[last]) - (through[first] - early * worth[first])
         )
-    )
-    through = (length * worth).cumsum()
-
-    def up_to(keys: Ints, time: Ints) -> Array:
-        span = start[order].searchsorted(keys, "right")
-        later = np.where(group[span] == other, (begun[span] + length[span] - time).clip(0), 0)
-        return np.asarray(through[span] - later * worth[span])
-
-    return pl.Series(up_to(last, asked["end"].to_numpy()) - up_to(first, asked["start"].to_numpy()))
+    return found
 
 
 def _groups(frame: pl.DataFrame, by: Sequence[str]) -> Ints:

@@ -87,7 +87,7 @@ class City:
         radius = self.settings.neighbour_radius
         close = spatial.Sites.at(lon, lat, radius).close
         check_crowding(close, lon, lat, len(lon), "other sensors", "neighbour_radius")
-        a, b = spatial.neighbours(lon, lat, radius)
+        a, b = close(lon, lat)
         return sorted(
             {(min(p), max(p)) for p in zip(names[a], names[b], strict=True) if p[0] != p[1]}
         )

@@ -29,6 +29,7 @@ class Plausibility:
         self.streams = {name: Evidence(name) for name in streams}
         self.overlap = Overlap(city)
         self._said: set[tuple[str, str | None]] = set()
+        self._found: dict[bool, list[Finding]] = {}
         self._wait = _FIRST_REVIEW
         self._due = time.monotonic() + self._wait
 
@@ -43,6 +44,7 @@ class Plausibility:
 
     def add(self, seen: Evidence) -> None:
         self.streams[seen.stream].add(seen)
+        self._found = {}
 
     def see(self, stream: str, block: Block) -> None:
         self.add(self.look(stream, block))
@@ -53,7 +55,9 @@ class Plausibility:
 
     def findings(self, whole: bool = True) -> list[Finding]:
         """Unless the streams were seen `whole`, say nothing that their later rows could undo."""
-        return list(self._findings(whole))
+        if whole not in self._found:
+            self._found[whole] = list(self._findings(whole))
+        return list(self._found[whole])
 
     def _findings(self, whole: bool) -> Iterator[Finding]:
         buses, readings = self.streams.get("buses"), self.streams.get("readings")

@@ -1,7 +1,7 @@
 """The page, and all that it shows."""
 
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -60,18 +60,42 @@ class Shown:
             self.first = min(self.first, cast(int, intervals["start"].min()))
 
 
-def contents(
-    run: Run, shown: Shown, answers: Answers, lines: Lines, dropped: Dropped
-) -> dict[str, Any]:
-    city, summary, until = run.city, run.results.summary, answers.findings.until
+class Drawn(NamedTuple):
+    """What the page makes of the intervals alone. It needs none of the `Answers`."""
+
+    places: pl.DataFrame
+    contents: dict[str, Any]
+
+
+def drawn(run: Run, shown: Shown, lines: Lines, until: int) -> Drawn:
     # Rules may date an interval back to before the first row.
-    intervals = shown.intervals()
-    first = min(run.span[0] if summary["first_time"] else until, shown.first)
+    city, intervals = run.city, shown.intervals()
+    first = min(run.span[0] if run.results.summary["first_time"] else until, shown.first)
     since = max(first, shown.findings.since)
     findings = Findings(city, intervals, max(since, shown.others.since), until)
     # A source is at fault in one sense only: that of equipment.csv.
     repeats = {noisy for faulty, noisy in FLUENTS.values() if faulty in city["fluents"]}
-    placed = [findings.places, answers.episodes.select(findings.places.columns).drop_nulls()]
+    found = {
+        "first": first // SECOND,
+        "since": since // SECOND,
+        "detailed": findings.since // SECOND,
+        "until": until // SECOND,
+        "sensors": findings.sensors.rows(),
+        "fluents": {
+            name: {"key": key, **packed(findings.fluents.get(name, NO_INTERVALS))}
+            for name, key in city["fluents"].items()
+            if name not in repeats
+        },
+        "discarded": discarded(findings),
+        "lines": lines.shares(),
+        "headways": lines.headways(),
+    }
+    return Drawn(findings.places, found)
+
+
+def contents(run: Run, shown: Drawn, answers: Answers, dropped: Dropped) -> dict[str, Any]:
+    city, summary = run.city, run.results.summary
+    placed = [shown.places, answers.episodes.select(shown.places.columns).drop_nulls()]
     return {
         **{name: city[name] for name in (*_FACTS, "streams", "close", "tracks")},
         "finished": run.results.finished,
@@ -82,26 +106,14 @@ def contents(
             "spans": [[time // SECOND for time in each.span] for each in run.baseline],
             "missing": run.missing,
         },
-        "first": first // SECOND,
-        "since": since // SECOND,
-        "detailed": findings.since // SECOND,
-        "until": until // SECOND,
+        **shown.contents,
         "places": pl.concat(placed).unique("place").sort("place").rows(),
         "aliases": city.get("aliases", {}),
         "abbreviations": ABBREVIATIONS,
-        "sensors": findings.sensors.rows(),
-        "fluents": {
-            name: {"key": key, **packed(findings.fluents.get(name, NO_INTERVALS))}
-            for name, key in city["fluents"].items()
-            if name not in repeats
-        },
         "bottlenecks": _bottlenecks(answers),
         "episodes": _episodes(answers),
         "equipment": _equipment(answers),
-        "discarded": discarded(findings),
-        "lines": lines.shares(),
         "visits": answers.measured.visits.shares(),
-        "headways": lines.headways(),
         "profiles": _profiles(answers),
         "dropped": dropped.files(),
     }

@@ -12,7 +12,7 @@ import polars as pl
 from flows.dublin.report.answers.answers import Gathered, Measured
 from flows.dublin.report.answers.dropped import COLUMNS, Dropped
 from flows.dublin.report.answers.punctuality import Lines
-from flows.dublin.report.contents import Shown, contents, page
+from flows.dublin.report.contents import Shown, contents, drawn, page
 from flows.dublin.report.stored.details import HEARD
 from flows.dublin.report.stored.findings import Findings
 from flows.dublin.report.stored.folder import COUNTS, Run, open_run
@@ -152,7 +152,7 @@ class _Running:
         for piece, until in self._earlier:
             gathered.add_baseline([piece], until)
         answers = gathered.answers(self._measurer.latest(gathered))
-        return contents(run, self.shown, answers, lines, self.dropped)
+        return contents(run, drawn(run, self.shown, lines, self.until), answers, self.dropped)
 
 
 class _Measurer:

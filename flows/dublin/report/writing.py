@@ -7,7 +7,7 @@ from flows.dublin.report.answers import tables
 from flows.dublin.report.answers.answers import Answers, Gathered
 from flows.dublin.report.answers.dropped import Dropped
 from flows.dublin.report.answers.punctuality import Lines
-from flows.dublin.report.contents import Shown, contents, page
+from flows.dublin.report.contents import Shown, contents, drawn, page
 from flows.dublin.report.stored.details import HEARD, ON_LINE, READ
 from flows.dublin.report.stored.findings import Findings
 from flows.dublin.report.stored.folder import Run
@@ -35,25 +35,33 @@ def write(run: Run) -> list[str]:
     return list(files)
 
 
-def answers_of(run: Run, *others: Shown | Lines) -> Answers:
-    gathered = Gathered(run, run.span[1])
-    # Arrays and frames release the GIL, so a second core can take the legs.
+def answers_of(run: Run) -> Answers:
     with ThreadPoolExecutor(1) as beside:
         speeds = beside.submit(run.survey)
-        for intervals in run.intervals():
-            for each in (gathered, *others):
-                each.add(intervals)
-        for earlier in run.baseline:
-            gathered.add_baseline(earlier.intervals(), earlier.span[1])
-    return gathered.answers(speeds.result())
+        return _gathered(run).answers(speeds.result())
 
 
 def gather(run: Run) -> tuple[dict[str, Any], Answers]:
     """Return the page's contents, and the answers in full."""
-    shown, dropped = Shown(MOST_INTERVALS), Dropped(run.static)
-    lines = Lines(Findings(run.city, run.details(ON_LINE), NEVER, run.span[1]))
-    answers = answers_of(run, shown, lines)
+    # Arrays and frames release the GIL, so a second core can take the legs, and what needs them.
+    with ThreadPoolExecutor(1) as beside:
+        speeds = beside.submit(run.survey)
+        shown, dropped = Shown(MOST_INTERVALS), Dropped(run.static)
+        lines = Lines(Findings(run.city, run.details(ON_LINE), NEVER, run.span[1]))
+        gathered = _gathered(run, shown, lines)
+        answers = beside.submit(lambda: gathered.answers(speeds.result()))
+        of_intervals = drawn(run, shown, lines, run.span[1])
+        for rows in run.pieces(REJECTED):
+            dropped.add(rows)
     give_back_memory()
-    for rows in run.pieces(REJECTED):
-        dropped.add(rows)
-    return contents(run, shown, answers, lines, dropped), answers
+    return contents(run, of_intervals, answers.result(), dropped), answers.result()
+
+
+def _gathered(run: Run, *others: Shown | Lines) -> Gathered:
+    gathered = Gathered(run, run.span[1])
+    for intervals in run.intervals():
+        for each in (gathered, *others):
+            each.add(intervals)
+    for earlier in run.baseline:
+        gathered.add_baseline(earlier.intervals(), earlier.span[1])
+    return gathered

@@ -7,7 +7,7 @@ import polars as pl
 
 from flows.dublin.report.stored.details import ON_LINE
 from flows.dublin.report.stored.findings import Findings, listed
-from liffey.report.spans import END, LENGTH, START, overlap, sliced
+from liffey.report.spans import END, LENGTH, START, overlaps, sliced
 from liffey.results.formats import microseconds
 from operators.columns.rows import SECOND
 
@@ -53,9 +53,8 @@ class Lines:
             start=pl.max_horizontal(START, "first"), end=pl.min_horizontal(END, "last")
         )
         pieces = sliced(stints, _HOUR, self._shift)
-        times = {
-            state: overlap(pieces, states.filter(value=state), ["entity"]) for state in _STATES
-        }
+        weights = {state: pl.col("value") == state for state in _STATES}
+        times = overlaps(pieces, states, ["entity"], weights)
         table = pieces.select(line="value", hour=self._hour, bus="entity", **times)
         return table.filter(pl.sum_horizontal(_STATES) > 0)
 
