@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from operators.columns.ordering import key_order, least, run_ends, run_starts
-from operators.columns.rows import NEVER, Array, Ints, Rows
+from operators.columns.rows import NEVER, Array, Ints, Rows, Text
 from operators.graph.nodes import Annotator, Duration, Notes, RuleError, State, Stretch, length
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Condition, Expr, Term, Value, as_expr
@@ -167,14 +167,15 @@ class Learnt(Annotator):
         known = state.get("names", np.array([], np.str_))
         if state and least(rows.entity.find(known)) >= 0:
             return known, state["sums"], state["last"]
-        present = np.bincount(rows.entity.codes, minlength=len(rows.entity.names)) > 0
-        names = np.union1d(known, rows.entity.names[present])
+        present = rows.entity.names[np.bincount(rows.entity.codes).nonzero()[0]]
+        old = Text.unify([Text(np.arange(len(each)), each) for each in (known, present)])[0]
+        names = old.names
         width = sum(lesson.sums for lesson in self.lessons.values())
         sums = np.zeros((len(names) * self.parts, width))
         last = np.full(len(sums), NEVER // 2)
         if state:
-            old = np.isin(names, known).repeat(self.parts)
-            sums[old], last[old] = state["sums"], state["last"]
+            cells = (old.codes[:, None] * self.parts + np.arange(self.parts)).ravel()
+            sums[cells], last[cells] = state["sums"], state["last"]
         return names, sums, last
 
     def _cells(self, rows: Rows, names: Array) -> Ints:

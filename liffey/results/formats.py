@@ -18,13 +18,15 @@ TIME_FORMAT = "%Y-%m-%dT%H:%M:%S%.fZ"
 
 # A spreadsheet runs a cell that starts so. One more apostrophe makes it text, and can be undone.
 FORMULA = r"'*[=+\-@\t\r]"
+_FEW_ROWS = 500
 
 
 def csv_bytes(frame: pl.DataFrame, header: bool = False) -> bytes:
     """Return CSV in which no text can be taken for a formula."""
     columns = [_escaped(column) if column.dtype == pl.String else column for column in frame]
     written = BytesIO()
-    with_times_as_text(columns).write_csv(written, include_header=header)
+    frame = with_times_as_text(columns) if len(frame) > _FEW_ROWS else pl.DataFrame(columns)
+    frame.write_csv(written, include_header=header, datetime_format=TIME_FORMAT)
     return written.getvalue()
 
 

@@ -20,19 +20,25 @@ from operators.columns.rows import Array, Ints, Rows, Text, shown
 Fluents = Sequence[tuple[str, Rows]]
 _Part = tuple[Sequence[str], Ints]
 """Some pieces, and which of them each line has."""
+_LONGEST = 256
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]|\A\Z')
 
 
 class Lines:
     def __init__(self, parts: Sequence[_Part]) -> None:
-        self._pieces = np.array([piece for pieces, _ in parts for piece in pieces], object)
-        self._which, first = np.empty((len(parts[0][1]), len(parts)), np.intp), 0
-        for place, (pieces, which) in enumerate(parts):
-            np.add(which, first, out=self._which[:, place])
-            first += len(pieces)
+        self._parts = [([*map(str.encode, pieces)], which) for pieces, which in parts]
 
     def text(self, lines: Array | slice = slice(None)) -> bytes:
-        return "".join(self._pieces.take(self._which[lines].ravel()).tolist()).encode()
+        """Each piece is padded to the longest of its part, and the padding is then deleted."""
+        parts = [(pieces, which[lines]) for pieces, which in self._parts]
+        if any(max(map(len, each)) > _LONGEST or b"\0" in b"".join(each) for each, _ in parts):
+            cells = [np.array(pieces, object)[which] for pieces, which in parts]
+            return b"".join(np.column_stack(cells).ravel().tolist())
+        columns = [np.array(pieces).take(which, mode="clip") for pieces, which in parts]
+        table = np.empty(len(columns[0]), [("", column.dtype) for column in columns])
+        for name, column in zip(table.dtype.names or (), columns, strict=True):
+            table[name] = column
+        return table.tobytes().translate(None, b"\0")
 
 
 def interval_lines(fluents: Fluents, times: Times) -> Lines:

@@ -46,7 +46,8 @@ from operators.worlds.keyed import cuts
 _TIMES: dict[str, Times] = {
     "dates": utc,
     "integers": lambda micros: (micros + SECOND // 2) // SECOND,
-    "seconds": lambda micros: micros / SECOND,
+    # Polars multiplies by the reciprocal, which makes 0.09999999999999999 of a tenth.
+    "seconds": lambda micros: (micros / SECOND).round(6),
 }
 
 

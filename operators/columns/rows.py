@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import getitem
 from typing import Any, Self
 from weakref import ref
 from zlib import crc32
@@ -22,7 +23,7 @@ SEPARATOR = "\x1f"
 """Joins the parts of an entity such as a pair. It is shown as `|`, which a name may contain."""
 
 Array = NDArray[Any]
-_FEW_NAMES, _MOST_REMEMBERED = 32, 1 << 14
+_FEW_NAMES, _MOST_REMEMBERED, _MANY_ROWS = 32, 1 << 14, 4096
 
 
 def micros(seconds: float) -> int:
@@ -225,13 +226,14 @@ class Rows:
         # `entity` is usually a second name for another column.
         taken: dict[int, Column] = {}
         columns: dict[str, Column] = {}
+        pick = _taken if len(index) > _MANY_ROWS else getitem
         for name, column in self.columns.items():
             if not isinstance(column, Text):
-                columns[name] = column[index]
+                columns[name] = pick(column, index)
             elif (key := id(column)) in taken:
                 columns[name] = taken[key]
             else:
-                columns[name] = taken[key] = Text(column.codes[index], column.names)
+                columns[name] = taken[key] = Text(pick(column.codes, index), column.names)
         return type(self)(columns)
 
     def slice(self, first: int, last: int | None = None) -> Self:
@@ -284,6 +286,11 @@ class Rows:
     def records(self) -> list[dict[str, Any]]:
         lists = [column.tolist() for column in self.columns.values()]
         return [dict(zip(self.columns, row, strict=True)) for row in zip(*lists, strict=True)]
+
+
+def _taken(array: Array, index: Ints) -> Array:
+    """Past a few thousand rows this is quicker than indexing. Here too, -1 is the last."""
+    return array.take(index, mode="wrap")
 
 
 class Spans(Rows):

@@ -18,7 +18,7 @@ _GONE = -(2**63)
 """Earlier than `NEVER`, and than any time before it that a kernel may look back to."""
 _FEW_ROWS = 4096
 _MOST_WAITING = 32
-_COMPACT_EVERY = 64
+_TIDY_EVERY, _COMPACT_EVERY = 3, 64
 
 
 class _Patched(NamedTuple):
@@ -50,7 +50,7 @@ class Log:
         """No row is later."""
         self._before = self._joined = self.latest
         """No row is later but those of the last patch, and but those that wait."""
-        self._deepest, self._tidied, self._room = OPEN, 0, Room()
+        self._deepest, self._tidied, self._joins, self._room = OPEN, 0, 0, Room()
 
     @property
     def nbytes(self) -> int:
@@ -162,22 +162,23 @@ class Log:
 
     def _join(self, patch: _Patched) -> None:
         since, rows, cut, latest = patch
-        if self._joined > since:
+        self._joins += 1
+        if not self._joins % _TIDY_EVERY:
+            self._tidy()
+        if overlaps := self._joined > since:
             self._recall(since)
-            assert self._recent is not None
+        if self._recent is None or not len(self._times):
+            self._recent, self._times, self._joined = rows, rows.time, max(self._joined, latest)
+            return
+        times = np.concatenate([self._times, rows.time])
+        if overlaps:
             find = cut.after if isinstance(cut, Changes) else cut
-            replaced = self._times > (find if isinstance(find, int) else find(self._recent))
-            self._times = self._times.copy()
-            self._times[replaced] = _GONE
+            after = find if isinstance(find, int) else find(self._recent)
+            times[: len(self._times)][self._times > after] = _GONE
             self._joined = since if isinstance(cut, int) else self._joined
-        self._tidy()
-        if not len(self._times):
-            self._recent, self._times = rows, rows.time
-        elif latest > _GONE:
-            assert self._recent is not None
+        if latest > _GONE:
             self._recent = self._room.extended(self._recent, rows)
-            self._times = np.concatenate([self._times, rows.time])
-        self._joined = max(self._joined, latest)
+        self._times, self._joined = times, max(self._joined, latest)
 
     def _recall(self, since: int) -> None:
         """Bring back the chunks that may have rows after `since`."""

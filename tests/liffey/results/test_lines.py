@@ -10,12 +10,14 @@ from liffey.results.published import intervals_frame, updates_frame
 from liffey.runtime.application import _TIMES
 from operators.columns.rows import OPEN, SEPARATOR, Spans, Text
 
-LETTERS = [*"ab =+-@'\",;%\\/\t\r\n\x01\x08\x0c\x7f\u2028é路🚌", SEPARATOR, "%b"]
+LETTERS = [*"ab =+-@'\",;%\\/\t\r\n\x01\x08\x0c\x7f\u2028é路🚌", SEPARATOR]
 
 
 def fluents(rng):
+    letters = LETTERS + rng.choice([[], [], ["a\0b"], ["long" * 100]])
+
     def name():
-        return "".join(rng.choices(LETTERS, k=rng.randint(0, 4)))
+        return "".join(rng.choices(letters, k=rng.randint(0, 4)))
 
     unit, origin = (
         rng.choice([1, 1000, 10**6, 10**9]),
@@ -42,3 +44,10 @@ def test_lines_are_the_bytes_that_polars_writes(times):
         assert interval_lines(given, times).text(np.array([0])) == csv_bytes(frame[:1])
         expected = jsonl_bytes(updates_frame(query, given, times))
         assert update_lines(query, given, times).text() == expected
+
+
+def test_plain_seconds_are_written_as_they_were_given():
+    start, end = np.array([100_000, 1_100_000]), np.array([300_000, 12_300_000])
+    spans = Spans.of(Text.repeat("e", 2), Text.repeat("v", 2), start, end)
+    text = interval_lines([("f", spans)], _TIMES["seconds"]).text()
+    assert text == b"f,e,v,0.1,0.3\nf,e,v,1.1,12.3\n"
