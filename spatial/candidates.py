@@ -66,13 +66,13 @@ class Candidates:
             cell += self._locate(tile)
             # What these arrays hold so far never changes, so they can be read without the lock.
             bounds, entries = self._bounds, self._entries
-        start, stop = bounds[cell], bounds[1:][cell]
-        row = (stop > start).nonzero()[0]
-        stop = stop[row]
-        count = stop - start[row]
-        entry = (stop - count.cumsum()).repeat(count)
+        start, stop = bounds.take(cell, mode="clip"), bounds[1:].take(cell, mode="clip")
+        ends = (stop - start).cumsum(dtype=np.int64)
+        # Counting the rows that have ended is quicker than repeating each.
+        row = np.bincount(ends)[:-1].cumsum()
+        entry = (stop - ends).take(row, mode="clip")
         entry += np.arange(len(entry))
-        return row.repeat(count), entries[entry].astype(np.int64)
+        return row, entries.take(entry, mode="clip").astype(np.int64)
 
     def _locate(self, tile: Indexes) -> Indexes:
         """Return each tile's first cell, filling the tiles that are new."""

@@ -70,7 +70,7 @@ class Sites:
         x, y = sphere.positions(lon, lat)
         if self._candidates is None or not len(x):
             return np.empty(0, np.int64), np.empty(0, np.int64)
-        if not (np.abs(x).max() <= 180 and np.abs(y).max() <= 90):
+        if not (-180 <= x.min() <= x.max() <= 180 and -90 <= y.min() <= y.max() <= 90):
             real = np.flatnonzero(sphere.on_earth(x, y))
             row, site = self.close(sphere.wrapped(x[real]), y[real])
             return real[row], site

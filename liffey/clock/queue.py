@@ -9,7 +9,7 @@ import polars as pl
 
 from liffey.clock.spool import Spool
 from liffey.formats.schema import LINE, REJECTED, Block
-from operators.columns.ordering import run_starts
+from operators.columns.ordering import greatest, run_starts
 from operators.columns.rows import NEVER, Column, Ints, Rows, Text, micros
 from operators.engine.window import Window
 
@@ -188,11 +188,11 @@ def _text(series: pl.Series) -> Text:
     series = series.fill_null("") if series.has_nulls() else series
     if coded:
         physical = series.to_physical().to_numpy().astype(np.intp)
-        row = np.full(physical.max(initial=0) + 1, -1)
-        row[physical] = np.arange(len(physical))
-        names = series.gather(row[row >= 0]).sort()
-        row[names.to_physical().to_numpy()] = np.arange(len(names))
-        codes = row.take(physical, mode="wrap")
+        used = np.bincount(physical).nonzero()[0]
+        names = pl.Series(used, dtype=pl.UInt32).cat.to(series.dtype).sort()
+        place = np.empty(greatest(used, 0) + 1, np.intp)
+        place[names.to_physical().to_numpy()] = np.arange(len(names))
+        codes = place.take(physical, mode="clip")
     else:
         names = series.unique().sort()
         codes = series.cast(pl.Enum(names)).to_physical().to_numpy().astype(np.intp)
