@@ -191,14 +191,18 @@ class Fold:
             holding = spans.assign(time=np.full(len(spans), OPEN))
             self.checkpoints.append(_Checkpoint(since, {}, holding))
         elif gap * (3 if size > _FEW_ROWS or self.kernel.ahead else 1) > self.reached - since:
-            if not (kernel := self._annotator):
+            if self._annotator:
+                self._learn(self._annotator, since)
+            else:
                 self._advance(since, until)
-                return
-            start, state, _ = self.checkpoints[-1]
-            if (rows := self._past(kernel, start, since)) is not None:
-                stretch = Stretch(start, since, since, memo=self._memo)
-                state = kernel.annotate(state, rows, rows.time[:0], stretch)[0]
-            self.checkpoints.append(_Checkpoint(since, state, _NO_SPANS))
+
+    def _learn(self, kernel: Annotator, stop: int) -> None:
+        """Move the state on, and answer for no row."""
+        start, state, _ = self.checkpoints[-1]
+        if (rows := self._past(kernel, start, stop)) is not None:
+            stretch = Stretch(start, stop, stop, memo=self._memo)
+            state = kernel.annotate(state, rows, rows.time[:0], stretch)[0]
+        self.checkpoints.append(_Checkpoint(stop, state, _NO_SPANS))
 
     def _view(self, start: int, known: int, until: int, changes: Changes | None) -> list[Rows]:
         """Return the inputs, as they were when nothing after `known` had happened."""
@@ -212,8 +216,9 @@ class Fold:
 
     def _advance(self, stop: int, until: int) -> Rows:
         start, state, holding = self.checkpoints[-1]
-        stretch = Stretch(start, stop, min(until, stop + self.kernel.ahead), memo=self._memo)
-        inputs = self._view(start, stretch.known, until, None)
+        known, settled = min(until, stop + self.kernel.ahead), self.checkpoints[0].time
+        stretch = Stretch(start, stop, known, None, self._memo, settled)
+        inputs = self._view(start, known, until, None)
         state, rows = self.kernel.advance(state, inputs, stretch)
         rows = clip(rows, start, stop)
         if isinstance(rows, Spans) and (len(rows) or len(holding)):

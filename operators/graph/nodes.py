@@ -115,6 +115,8 @@ class Stretch:
     """For a `stateless` kernel, it may give each row's entity a later start of its own."""
     memo: dict[Any, Any] = field(default_factory=dict)
     """Where a kernel may keep results from run to run. It is never stored, so it may be empty."""
+    settled: int = NEVER
+    """No later stretch starts before this."""
 
     def begun(self, rows: Rows) -> Array:
         """Mark the rows that are after the start."""

@@ -134,42 +134,45 @@ class Speculate(Kernel):
 
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
         saved, memo = dict(state.get("worlds", {})), stretch.memo
-        for key in [key for key in memo if key[1] <= stretch.start]:
-            del memo[key]
+        for entity, steps in [*memo.items()]:
+            if max(steps, default=stretch.settled) <= stretch.settled:
+                del memo[entity]
         found: list[tuple[str, Event]] = []
         for entity, group in groupby(self._records(inputs[0]), itemgetter(0)):
             if (records := list(group))[0][1] > stretch.stop:
                 continue
             try:
-                saved[entity], emitted = self._run(saved.get(entity, self._blank), records, stretch)
+                before, steps = saved.get(entity, self._blank), memo.get(entity, {})
+                saved[entity], emitted = self._run(before, records, steps, stretch.stop)
             except DetectorError as error:
                 raise RuleError(f"{self.name}, for {entity}: {error}") from None
+            memo[entity] = {time: steps[time] for time in sorted(steps)[-_REMEMBERED:]}
             found += [(entity, e) for e in emitted if stretch.start < e.time <= stretch.stop]
         return {"worlds": saved}, self._rows(found)
 
     def _run(
-        self, now: Snapshot, records: Sequence[tuple[Any, ...]], stretch: Stretch
+        self, now: Snapshot, records: Sequence[tuple[Any, ...]], steps: dict[int, _Step], stop: int
     ) -> tuple[Snapshot, list[Event]]:
         """Return one entity's worlds at `stop`, and what they emit.
 
-        A late row leaves most steps as they were, so the latest are remembered.
+        A late row leaves most `steps` as they were, so the latest are remembered, by their time.
         """
-        worlds, memo, saved = self.worlds.resume(now), stretch.memo, now
+        worlds, saved = self.worlds.resume(now), now
         emitted: list[Event] = []
         for left, record in zip(range(len(records), 0, -1), records, strict=True):
-            if record[1] > stretch.stop and not _open_by(worlds, stretch.stop):
+            if (time := record[1]) > stop and not _open_by(worlds, stop):
                 return saved, emitted
-            step = memo.get(record[:2])
+            step = steps.get(time)
             if step and step.before is now and step.record == record:
                 worlds = worlds.resume(step.after)
             else:
                 events = self._push(worlds, record)
                 step = _Step(now, record, worlds.snapshot(), events)
                 if left <= _REMEMBERED:
-                    memo[record[:2]] = step
+                    steps[time] = step
             now = step.after
             emitted += step.emitted
-            saved = now if record[1] <= stretch.stop else saved
+            saved = now if time <= stop else saved
         assert step
         step.rest = worlds.finish() if step.rest is None else step.rest
         return saved, emitted + step.rest

@@ -7,6 +7,8 @@ from operators.columns.rows import SECOND, Rows, Text
 from operators.engine import local
 from operators.engine.window import Window
 from operators.trailing import Mean, trailing
+from operators.worlds import Event, detector
+from operators.worlds.keyed import possible_worlds
 
 TANKS = [f"t{number}" for number in range(20)]
 
@@ -37,6 +39,30 @@ def test_a_late_row_has_only_its_own_entity_worked_out_again():
 
     # Its tank has 49 rows from 295 s to the query before, at 780 s, and itself.
     assert work((800, 295, "t3")) - work() == 50
+
+
+def test_a_late_row_has_only_its_own_worlds_searched_again():
+    @detector(subscribes=["filled"], emits=["full"])
+    def fills(state, event):
+        return state, [Event("full")]
+
+    def work(*late):
+        seen = []
+
+        def read(level):
+            seen.append(level)
+            return Event("filled", probability=0.8)
+
+        levels = source("levels", per="tank", level=float)
+        full = possible_worlds("w", levels, [fills], read, "level", value={}, window=3, max_lag=30)
+        punctual = [(time, time, tank) for time in range(30, 900, 30) for tank in TANKS]
+        batches = local.batches({"levels": rows(*punctual, *late)}, Window(600, 60))
+        local.run(batches, {"full": full}, shards=1)
+        return len(seen)
+
+    assert work() == 29 * len(TANKS)
+    # Its tank has 6 rows from 615 s to the query before, at 780 s, and itself.
+    assert work((800, 615, "t3")) - work() == 7
 
 
 def test_a_rule_with_no_input_rests_until_its_deadline():
