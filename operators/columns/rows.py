@@ -1,12 +1,8 @@
 """The columnar types. Nothing here is changed once it is made, so threads may share it."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
 from operator import getitem
 from typing import Any, Self
-from weakref import ref
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,171 +10,21 @@ from numpy.typing import NDArray
 from operators.columns.ordering import NEVER as NEVER
 from operators.columns.ordering import OPEN as OPEN
 from operators.columns.ordering import Ints as Ints
-from operators.columns.ordering import key_order, least, time_order
+from operators.columns.ordering import key_order, time_order
+from operators.columns.text import SEPARATOR as SEPARATOR
+from operators.columns.text import Array as Array
+from operators.columns.text import Text as Text
+from operators.columns.text import shown as shown
 
 SECOND = 1_000_000
 """Times are integer microseconds. Durations in rules and settings are seconds."""
 
-SEPARATOR = "\x1f"
-"""Joins the parts of an entity such as a pair. It is shown as `|`, which a name may contain."""
-
-Array = NDArray[Any]
-_FEW_NAMES, _MOST_REMEMBERED, _MANY_ROWS = 32, 1 << 14, 4096
+Column = Array | Text
+_MANY_ROWS = 4096
 
 
 def micros(seconds: float) -> int:
     return round(seconds * SECOND)
-
-
-@dataclass(slots=True, eq=False)
-class Text:
-    """A column of strings, as codes into sorted, distinct `names`. "" is a missing value.
-
-    Codes are local to the column, but their order is that of the names.
-    """
-
-    codes: Ints
-    names: NDArray[np.str_]
-
-    @staticmethod
-    def of(values: Sequence[str] | Array) -> "Text":
-        names, codes = np.unique(np.asarray(values, dtype=np.str_), return_inverse=True)
-        return Text(codes, names)
-
-    @staticmethod
-    def repeat(value: str, length: int) -> "Text":
-        return Text(np.zeros(length, np.intp), _only(value))
-
-    @staticmethod
-    def unify(texts: Sequence["Text"]) -> list["Text"]:
-        """Return the same columns with one list of names, so that their codes compare."""
-        names = max([text.names for text in texts], key=len)
-        others = {id(t.names): t.names for t in texts if t.names is not names and len(t.codes)}
-        if not others:
-            return [text if text.names is names else Text(text.codes, names) for text in texts]
-        places = {key: _places(other, names) for key, other in others.items()}
-        if any(least(place) < 0 for place in places.values()):
-            merged = np.sort(np.concatenate([names, *others.values()]), kind="stable")
-            names = merged[np.append(True, merged[1:] != merged[:-1])]
-            places = {id(text.names): names.searchsorted(text.names) for text in texts}
-        # A list that is as long, and all there, is the same list.
-        places = {key: place for key, place in places.items() if len(place) < len(names)}
-        return [
-            Text(places[id(t.names)][t.codes] if id(t.names) in places else t.codes, names)
-            for t in texts
-        ]
-
-    @staticmethod
-    def join(parts: Sequence["Text"]) -> "Text":
-        """Return the entity made of these parts. It is missing where any part is."""
-        joined = parts[0]
-        for part in parts[1:]:
-            size = max(len(part.names), 1)
-            pairs, codes = np.unique(joined.codes * size + part.codes, return_inverse=True)
-            left, right = joined.names[pairs // size], part.names[pairs % size]
-            whole = np.where((left == "") | (right == ""), "", left + SEPARATOR + right)
-            joined = Text.of(whole).take(codes)
-        return joined
-
-    def split(self, count: int) -> list["Text"]:
-        """Undo `join`."""
-        if count == 1:
-            return [self]
-        parts = [name.split(SEPARATOR) if name else [""] * count for name in self.names.tolist()]
-        return [Text.of([part[i] for part in parts]).take(self.codes) for i in range(count)]
-
-    def __len__(self) -> int:
-        return len(self.codes)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Codes travel to another process, or to a temporary file, in few bytes."""
-        return _widened, (self.codes.astype(np.min_scalar_type(len(self.names))), self.names)
-
-    def take(self, index: Ints) -> "Text":
-        return Text(self.codes[index], self.names)
-
-    def is_in(self, values: Iterable[str]) -> NDArray[np.bool_]:
-        wanted = np.zeros(len(self.names), bool)
-        for value in values:
-            wanted |= self.names == value
-        return wanted[self.codes]
-
-    def is_missing(self) -> NDArray[np.bool_]:
-        if len(self.names) and not self.names[0]:
-            return self.codes == 0  # type: ignore[no-any-return]
-        return np.zeros(len(self.codes), bool)
-
-    def with_missing(self) -> "Text":
-        """Return the same column, with the missing value as its first name."""
-        if len(self.names) and not self.names[0]:
-            return self
-        return Text(self.codes + 1, np.concatenate([[""], self.names]))
-
-    def find(self, names: NDArray[np.str_]) -> Ints:
-        """Return each row's place in the sorted `names`, or -1."""
-        if names is self.names:
-            return self.codes
-        return _places(self.names, names)[self.codes]
-
-    def compact(self) -> "Text":
-        """Forget the names that no row uses, once they are the greater part."""
-        if len(self.names) <= _FEW_NAMES:
-            return self
-        used = np.zeros(len(self.names), bool)
-        used[self.codes] = True
-        if 2 * np.count_nonzero(used) >= len(used):
-            return self
-        return Text((np.cumsum(used) - 1)[self.codes], self.names[used])
-
-    def tolist(self) -> list[str]:
-        return list(self.names.take(self.codes).tolist())
-
-
-def _widened(codes: Array, names: Array) -> Text:
-    return Text(codes.astype(np.intp), interned(names))
-
-
-def interned(names: Array) -> Array:
-    """Return the same list for equal ones, which another process sends tick after tick."""
-    if len(names) > _MOST_REMEMBERED:
-        return names
-    key = names.dtype.itemsize, len(names), crc32(names[:: len(names) // 64 + 1].tobytes())
-    known = _interned.get(key)
-    if known is None or known.tobytes() != names.tobytes():
-        if len(_interned) >= 64:
-            _interned.clear()
-        known = _interned[key] = names
-    return known
-
-
-Column = Array | Text
-_interned: dict[tuple[int, int, int], Array] = {}
-_found: dict[tuple[int, int], tuple[ref[Array], ref[Array], Ints]] = {}
-
-
-@lru_cache(maxsize=1024)
-def _only(name: str) -> Array:
-    """Columns that share their list of names are quick to join and compare."""
-    return np.array([name])
-
-
-def _places(names: Array, among: Array) -> Ints:
-    """Return each name's place in a sorted list, or -1. The same two lists meet tick after tick."""
-    known = _found.get(key := (id(names), id(among)))
-    if known and known[0]() is names and known[1]() is among:
-        return known[2]
-    if not len(among):
-        return np.full(len(names), -1)
-    if len(names) == len(among) and np.array_equal(names, among):
-        place = np.arange(len(names))
-    else:
-        place = among.searchsorted(names)
-        place = np.where(among.take(place, mode="clip") == names, place, -1)
-    if _FEW_NAMES < len(names) <= _MOST_REMEMBERED:
-        if len(_found) >= 256:
-            _found.clear()
-        _found[key] = ref(names), ref(among), place
-    return place
 
 
 class Rows:
@@ -323,7 +169,3 @@ class Spans(Rows):
     def groups(self) -> Ints:
         values = len(self.value.names)
         return self.entity.codes * values + self.value.codes if values > 1 else self.entity.codes
-
-
-def shown(entity: str) -> str:
-    return entity.replace(SEPARATOR, "|")

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from operators.columns.ordering import greatest
-from operators.columns.rows import NEVER, OPEN, Array, Ints, Rows, Spans, Text, interned
+from operators.columns.rows import NEVER, OPEN, Array, Ints, Rows, Spans, Text
+from operators.columns.text import interned
 from operators.engine.window import Tick
 
 

@@ -1,0 +1,47 @@
+import pickle
+import random
+
+import numpy as np
+import pytest
+
+from operators.columns.names import SharedNames
+from operators.columns.rows import Rows, Text
+
+
+def table(names):
+    return Rows({"entity": Text.of(names), "time": np.arange(len(names))})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_shared_names_change_no_text(seed):
+    rng, shared = random.Random(seed), SharedNames()
+    for tick in range(300):
+        known = ["", *(f"n{number}" for number in range(tick // 3, tick // 3 + 50))]
+        parts = [rng.choices(known, k=rng.choice([0, 1, 40])) for _ in range(3)]
+        joined = shared.joined([table(names) for names in parts])
+        assert joined.entity.tolist() == [name for names in parts for name in names]
+        assert joined.entity.names.tolist() == sorted(set(joined.entity.names.tolist()))
+
+
+def test_a_column_keeps_its_list_while_no_name_is_new():
+    shared = SharedNames()
+    first = shared.joined([table(["a", "c"]), table(["b"])]).entity.names
+    assert shared.joined([table(["c"]), table(["b", "a"])]).entity.names is first
+
+
+@pytest.mark.parametrize("size", [0, 1, 255, 256, 257, 70_000])
+def test_text_comes_back_whole_from_another_process(size):
+    text = Text.of([f"{number:05}" for number in reversed(range(size))])
+    back = pickle.loads(pickle.dumps(text))
+    assert back.tolist() == text.tolist()
+    assert back.codes.dtype == np.intp
+
+
+def test_only_equal_lists_come_back_as_one():
+    names = [f"{number:03}0" for number in range(500)]
+    one, same, other = (
+        pickle.loads(pickle.dumps(Text.of(each)))
+        for each in (names, names, [names[0], "0011", *names[2:]])
+    )
+    assert one.names is same.names
+    assert other.tolist()[1] == "0011"
