@@ -5,6 +5,7 @@ earlier release, and with Flink and RTEC where they are installed. Run it on an 
 """
 
 import argparse
+import compileall
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,13 @@ polars.read_csv(sys.argv[1] + "/buses.csv", has_header=False)
 polars.read_csv(sys.argv[1] + "/readings.csv")
 """
 _FIRST_RELEASE = "1cb4441"
+_ROOT = Path(__file__).parent.parent
+
+
+def compile_code(root: Path) -> None:
+    """As pip does. Under PYTHONDONTWRITEBYTECODE, every run would otherwise compile it again."""
+    for package in ("operators", "spatial", "liffey", "flows", "scripts"):
+        compileall.compile_dir(root / package, quiet=1)
 
 
 def released(command: Command, arguments: argparse.Namespace, folder: Path) -> Process:
@@ -27,9 +35,9 @@ def released(command: Command, arguments: argparse.Namespace, folder: Path) -> P
     source = folder / "release"
     if not source.exists():
         archive = folder / "release.tar"
-        root = Path(__file__).parent.parent
-        subprocess.run(["git", "archive", "-o", archive, arguments.release], cwd=root, check=True)
+        subprocess.run(["git", "archive", "-o", archive, arguments.release], cwd=_ROOT, check=True)
         shutil.unpack_archive(archive, source)
+        compile_code(source)
     # Its results get a folder of their own, since it may not know a later format.
     return Process([*command, "--out", folder / "released"], folder=source)
 
@@ -96,6 +104,7 @@ def main() -> None:
     options.add_argument("--release", default=_FIRST_RELEASE, help="the commit to compare with")
     options.add_argument("--only", choices=parts, nargs="+", default=list(parts))
     arguments = options.parse_args()
+    compile_code(_ROOT)
     with tempfile.TemporaryDirectory() as folder:
         for name in arguments.only:
             parts[name](arguments, Path(folder))

@@ -99,6 +99,8 @@ def in_turn(commands: Mapping[str, Command | Process], runs: int) -> dict[str, C
         name: Cost(*map(statistics.median, zip(*(each[name] for each in rounds), strict=True)))
         for name in commands
     }
-    for name, (seconds, megabytes, _) in medians.items():
-        print(f"  {name}: {seconds:.2f} s, {megabytes:.0f} MB", flush=True)
+    for name, (seconds, megabytes, cpu) in medians.items():
+        each = ", ".join(f"{costs[name].seconds:.1f}" for costs in rounds)
+        used = f"CPU {cpu:.2f} s, {megabytes:.0f} MB"
+        print(f"  {name}: {seconds:.2f} s ({each}), {used}", flush=True)
     return medians

@@ -29,7 +29,7 @@ def names(out, stem):
 
 
 @pytest.mark.parametrize("live", [False, True])
-def test_the_days_together_are_the_whole_result(tmp_path, live):
+def test_the_days_together_are_the_whole_result(tmp_path, live, capsys):
     given = [row | {"arrival": row["time"]} if live else row for row in rows()]
     (tmp_path / "buses.csv").write_text(",".join(given[0]) + "\n" + rig.lines(given))
     config = rig.city(tmp_path, DAILY + 'batch_rows = 50\n[buses]\npath = "buses.csv"\n')
@@ -37,6 +37,7 @@ def test_the_days_together_are_the_whole_result(tmp_path, live):
     out, whole = tmp_path / "out", tmp_path / "whole"
     assert names(out, "intervals") == [f"intervals-{day}.csv" for day in DAYS]
     assert intervals(out) == intervals(whole)
+    assert capsys.readouterr().out.count(f"Found {len(intervals(whole))} intervals") == 2
     for day in DAYS[1:-1]:
         ends = liffey.read(out).intervals["end"].dt.convert_time_zone("Asia/Tokyo").dt.date()
         assert len(rig.table(out / f"intervals-{day}.csv")) == (ends.cast(str) == day).sum() > 0
