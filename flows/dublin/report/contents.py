@@ -19,7 +19,7 @@ from flows.dublin.report.stored.findings import MOST_ROWS, Findings
 from flows.dublin.report.stored.folder import COUNTS, Run
 from liffey.report.document import document
 from liffey.report.packing import packed
-from liffey.report.recent import NO_INTERVALS, Recent
+from liffey.report.recent import Recent
 from liffey.results.spelling import ABBREVIATIONS
 from operators.columns.rows import OPEN, SECOND
 
@@ -82,7 +82,7 @@ def drawn(run: Run, shown: Shown, lines: Lines, until: int) -> Drawn:
         "until": until // SECOND,
         "sensors": findings.sensors.rows(),
         "fluents": {
-            name: {"key": key, **packed(findings.fluents.get(name, NO_INTERVALS))}
+            name: {"key": key, **packed(intervals.filter(fluent=name))}
             for name, key in city["fluents"].items()
             if name not in repeats
         },

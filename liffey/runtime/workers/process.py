@@ -24,7 +24,8 @@ def prepare(threads: int) -> None:
     os.environ.setdefault("POLARS_MAX_THREADS", str(threads))
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Polars would give back, after half a second, memory that the next block needs again.
-    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000")
+    # With one arena, what one thread has freed serves another.
+    os.environ.setdefault("_RJEM_MALLOC_CONF", "dirty_decay_ms:5000,narenas:1")
     # Arrays of a few megabytes come and go at every step. By default each would be mapped afresh.
     with suppress(OSError, AttributeError):
         mallopt = ctypes.CDLL(None).mallopt

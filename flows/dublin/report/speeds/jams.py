@@ -45,7 +45,7 @@ def jammed(legs: dict[str, Array], network: Network) -> pl.DataFrame:
         bus = some["bus"][is_slow].astype(np.float32)
         np.maximum.at(highest, slot[is_slow], bus)
         np.maximum.at(lowest, slot[is_slow], _BUSES - bus)
-        slots.append(slot)
+        slots.append(slot.astype(np.min_scalar_type(len(lowest))))
         are_slow.append(is_slow)
 
     def around(some: Ints) -> tuple[Ints, Ints]:
@@ -68,10 +68,10 @@ def jammed(legs: dict[str, Array], network: Network) -> pl.DataFrame:
         near = around(cores)[1]
         is_core[cores] = marked[np.concatenate([near - 1, near, near + 1])] = True
 
-    slot = np.concatenate(slots)
-    inside = np.flatnonzero(marked.take(slot))
+    inside = np.flatnonzero(np.concatenate([marked.take(some) for some in slots]))
+    slot = np.concatenate(slots)[inside].astype(np.int64)
     shown = {name: legs[name].take(inside).astype(np.int64) for name in _SHOWN}
-    way, core = slot[inside] // _SLOTS, np.concatenate(are_slow)[inside] & is_core[slot[inside]]
+    way, core = slot // _SLOTS, np.concatenate(are_slow)[inside] & is_core[slot]
     lost = lost_on({name: legs[name][inside] for name in ("seconds", "metres")}, network.pace[way])
     return pl.DataFrame(
         {**shown, "way": way, "lost": np.nan_to_num(lost).astype(np.int64), "core": core}

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from flows.dublin.report.speeds.days import shifted
+from flows.dublin.report.speeds.days import shifted, slices
 from operators.columns.ordering import ranges
 from operators.columns.rows import Array, Ints
 
@@ -26,14 +26,15 @@ class Network:
         self._totals = np.zeros((0, 2, HOURS), np.float32)
 
     def add(self, legs: dict[str, Array]) -> None:
-        ways = pl.Series(np.append(self.ways, legs["way"])).unique().sort().to_numpy()
+        ways = pl.Series(legs["way"]).unique().append(pl.Series(self.ways)).unique().sort()
         if len(ways) > len(self.ways):
             totals = np.zeros((len(ways), 2, HOURS), np.float32)
-            totals[ways.searchsorted(self.ways)] = self._totals
-            self.ways, self._totals = ways, totals
-        slot = self.find(legs["way"]) * (2 * HOURS) + legs["clock"] // 3600
-        for offset, name in ((0, "seconds"), (HOURS, "metres")):
-            np.add.at(self._totals.reshape(-1), slot + offset, legs[name].astype(np.float32))
+            totals[ways.to_numpy().searchsorted(self.ways)] = self._totals
+            self.ways, self._totals = ways.to_numpy(), totals
+        for some in slices(legs):
+            slot = self.find(some["way"]) * (2 * HOURS) + some["clock"] // 3600
+            for offset, name in ((0, "seconds"), (HOURS, "metres")):
+                np.add.at(self._totals.reshape(-1), slot + offset, some[name].astype(np.float32))
 
     def find(self, ways: Ints) -> Ints:
         """Return the place of each in `self.ways`. A hash is several times as quick as a search."""

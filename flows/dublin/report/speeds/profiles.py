@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from flows.dublin.report.speeds.days import CELL, SECTORS, ways_at
+from flows.dublin.report.speeds.days import CELL, SECTORS, slices, ways_at
 from flows.dublin.report.speeds.network import HOURS
 from operators.columns.rows import Array, Ints
 
@@ -89,11 +89,12 @@ class Profiles:
         if self._parts is None:
             self._prepare()
         assert self._parts is not None
-        keys = _keys(legs["line"], legs["x"], legs["y"], legs["bearing"])
-        part = pl.Series(keys).replace_strict(*self._parts, default=-1).to_numpy()
-        slot = np.where(part < 0, 0, 1 + part * HOURS + legs["clock"] // 3600)
-        for total, name in zip(self._totals, ("metres", "seconds"), strict=True):
-            total += np.bincount(slot, legs[name], len(total) + 1)[1:]
+        for some in slices(legs):
+            keys = _keys(some["line"], some["x"], some["y"], some["bearing"])
+            part = pl.Series(keys).replace_strict(*self._parts, default=-1).to_numpy()
+            slot = np.where(part < 0, 0, 1 + part * HOURS + some["clock"] // 3600)
+            for total, name in zip(self._totals, ("metres", "seconds"), strict=True):
+                total += np.bincount(slot, some[name], len(total) + 1)[1:]
 
     def speeds(self) -> list[tuple[Route, Array]]:
         """Return each route, with m/s by part and hour: NaN where no bus passed."""

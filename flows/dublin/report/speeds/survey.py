@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from flows.dublin.report.speeds.days import QUARTER, Days, Plane, slices
+from flows.dublin.report.speeds.days import QUARTER, Days, Plane
 from flows.dublin.report.speeds.jams import jammed
 from flows.dublin.report.speeds.network import Network
 from flows.dublin.report.speeds.packing import Batch
@@ -36,16 +36,15 @@ class Survey:
 
         profiles, jams = Profiles(), Jams(self._network)
         for day, today in self._days:
-            for some in slices(today):
-                self._network.add(some)
+            self._network.add(today)
             quarters = np.flatnonzero(np.bincount(today["clock"] // QUARTER)).tolist()
             self.days[day] = sum(1 << quarter for quarter in quarters)
             if day in self.own:
                 profiles.consider(today)
         for nth, (day, today) in enumerate(self._days):
             jams.add(nth, jammed(today, self._network), day in self.own)
-            for some in slices(today) if day in self.own else ():
-                profiles.add(some)
+            if day in self.own:
+                profiles.add(today)
         self.stretches = list(jams.stretches()) if self.own else []
         self.profiles = profiles.speeds()
 

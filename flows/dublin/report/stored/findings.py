@@ -8,7 +8,6 @@ from typing import Any
 import polars as pl
 
 import spatial
-from liffey.report.recent import NO_INTERVALS
 from liffey.report.spans import END, START
 from operators.columns.rows import OPEN
 
@@ -34,16 +33,12 @@ class Findings:
 
     def of(self, fluent: str) -> pl.DataFrame:
         """Return entity, value, start, end and `open`, cut to the times that are known."""
-        spans = self.fluents.get(fluent, NO_INTERVALS).drop("fluent")
+        spans = self.intervals.filter(fluent=fluent).drop("fluent")
         return spans.with_columns(
             start=START.clip(self.since, self.until),
             end=END.clip(None, self.until),
             open=END == OPEN,
         )
-
-    @cached_property
-    def fluents(self) -> dict[str, pl.DataFrame]:
-        return {name: part for (name,), part in self.intervals.group_by("fluent")}
 
     @cached_property
     def close(self) -> pl.DataFrame:
