@@ -8,7 +8,7 @@ import polars.selectors as cs
 
 from liffey.results.formats import damaged, unescaped
 
-_PIECE, _MARK = 4 << 20, 4096
+_PIECE, _MARK = 2 << 20, 4096
 
 
 class Tail:
