@@ -6,6 +6,7 @@ import numpy as np
 
 from operators.columns.ordering import least
 from operators.columns.rows import Array, Rows, Text
+from operators.columns.text import interned
 
 _FORGET_EVERY = 256
 
@@ -30,6 +31,8 @@ class SharedNames:
                 if least(codes := column.find(known)) >= 0:
                     text = Text(codes, known)
                 else:
-                    text = Text.unify([Text(np.arange(len(known)), known), column.compact()])[1]
+                    # The unused names come too. Then each shard has the same list, and keeps it.
+                    text = Text.unify([Text(np.arange(len(known)), known), column])[1]
+                    text = Text(text.codes, interned(text.names))
                 shared[id(column)], self._known[name] = text, text.names
         return type(rows)({name: shared.get(id(c), c) for name, c in rows.columns.items()})

@@ -133,7 +133,7 @@ def interned(names: Array) -> Array:
         return names
     key = names.dtype.itemsize, len(names), crc32(names[:: len(names) // 64 + 1].tobytes())
     known = _interned.get(key)
-    if known is None or known.tobytes() != names.tobytes():
+    if known is None or (known is not names and known.tobytes() != names.tobytes()):
         if len(_interned) >= 64:
             _interned.clear()
         known = _interned[key] = names

@@ -4,6 +4,7 @@ A shard's steps have one key, and so one worker. Each hands the next its patches
 Only `Publish` gives state to Bytewax, so a rule finds its own again in whichever round it runs.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -17,6 +18,7 @@ from operators.engine.fold import Fold, blank
 from operators.engine.logic import TickLogic, freeze
 from operators.engine.patch import NOTHING, Patch, Sent
 from operators.engine.plan import Plan, Task
+from operators.engine.post import Posted, Route, Sealed
 from operators.engine.stored import Labels, Stored, unpack
 from operators.engine.window import Batch, Tick
 from operators.graph.nodes import Exchange, Kernel, Map
@@ -36,6 +38,8 @@ class Work:
     stored: Stored | None
     """There on the first tick of a run."""
     saving: bool
+    routes: defaultdict[tuple[int, int], Route]
+    """The shard's own, by round and receiver. They last for the run."""
     patches: dict[int, Patch] = field(default_factory=dict)
     savers: dict[int, Callable[[], Any]] = field(default_factory=dict)
     """Each gives a node's state as it was after this tick."""
@@ -50,7 +54,7 @@ class Parcel:
     sender: int
     to: int
     tick: Tick
-    patches: Mapping[int, Patch]
+    patches: Posted | Sealed
     work: Work | None = None
     """There in a shard's parcel to itself."""
 
@@ -65,7 +69,11 @@ def split(plan: Plan, batch: Batch) -> list[tuple[str, Parcel]]:
                 parts = plan.router.scatter(step.take(batch.rows.get(step.stream), task.keep))
             for to, rows in enumerate(parts):
                 patches[to][task.number] = Patch(task.number, to, tick, NEVER, tick.settled, rows)
-    return [(key, Parcel(batch.part, to, tick, patches[to])) for to, key in enumerate(keys)]
+    # A reader's lists are those of its latest rows, so none is worth remembering.
+    return [
+        (key, Parcel(batch.part, to, tick, Posted(patches[to], Route())))
+        for to, key in enumerate(keys)
+    ]
 
 
 def send(plan: Plan, index: int, item: tuple[str, Work]) -> list[tuple[str, Parcel]]:
@@ -79,8 +87,9 @@ def send(plan: Plan, index: int, item: tuple[str, Work]) -> list[tuple[str, Parc
             rows = patch.rows.slice(0, 0) if patch.changes is NOTHING else patch.rows
             for to, part in enumerate([rows] * len(keys) if whole else plan.router.scatter(rows)):
                 patches[to][task.number] = replace(patch, rows=part)
+    posted = [Posted(each, work.routes[index, to]) for to, each in enumerate(patches)]
     return [
-        (key, Parcel(work.shard, to, work.tick, patches[to], work if to == work.shard else None))
+        (key, Parcel(work.shard, to, work.tick, posted[to], work if to == work.shard else None))
         for to, key in enumerate(keys)
     ]
 
@@ -90,7 +99,7 @@ class Round(TickLogic):
         super().__init__(senders)
         self.plan, self.tasks = plan, plan.rounds[index]
         self.parts: dict[int, Any] = {}
-        self._ticks = 0
+        self._ticks, self._routes = 0, [Route() for _ in range(senders)]
 
     def sender(self, item: Parcel) -> int:
         return item.sender
@@ -99,12 +108,13 @@ class Round(TickLogic):
         parcels = [items[sender] for sender in range(len(items))]
         work = self._work(parcels)
         patches = work.patches
+        received = [parcel.patches.opened(self._routes[parcel.sender]) for parcel in parcels]
         counting = work.tick.query is None or not self._ticks % _COUNT_BYTES_EVERY
         self._ticks += 1
         for task in self.tasks:
             try:
                 if task.receives:
-                    inputs = [parcel.patches[task.number] for parcel in parcels]
+                    inputs = [each[task.number] for each in received]
                 if work.stored:
                     given = inputs if task.receives else [patches[n] for n in task.inputs]
                     self.parts[task.number] = _build(task, work.stored, given)
@@ -144,6 +154,7 @@ class FirstRound(Round):
         self.labels, self.loaded, self.resumed = labels, loaded, saved is not None
         self.accept_changes = accept_changes
         self._early: list[Parcel] = []
+        self._outward: defaultdict[tuple[int, int], Route] = defaultdict(Route)
 
     def on_batch(self, values: list[Parcel]) -> tuple[list[Work], bool]:
         # Bytewax polls no source before all state is loaded, but a timer may bring a tick sooner.
@@ -176,7 +187,7 @@ class FirstRound(Round):
                 )
                 if not self.accept_changes:
                     stored.refuse_changes()
-        return Work(shard, parcels[0].tick, stored, self.labels.resumable)
+        return Work(shard, parcels[0].tick, stored, self.labels.resumable, self._outward)
 
 
 class _Mapped:
