@@ -14,6 +14,24 @@ class Room:
         self._buffers: dict[int, tuple[Array, Array]] = {}
         """Each column that was given, by its id, with the array that it is the start of."""
 
+    def kept(self, rows: Rows, mask: Array) -> Rows:
+        """Return what `Rows.filter` would, with room for as many rows as there were."""
+        self._buffers, index = {}, mask.nonzero()[0]
+        if len(index) < _FEW_ROWS:
+            return rows.take(index)
+
+        def taken(old: Array) -> Array:
+            buffer = np.empty(len(old) + len(old) // 8, old.dtype)
+            part = old.take(index, out=buffer[: len(index)], mode="clip")
+            self._buffers[id(part)] = part, buffer
+            return part
+
+        texts = {id(c): c for c in rows.columns.values() if isinstance(c, Text)}
+        made = {key: Text(taken(text.codes), text.names) for key, text in texts.items()}
+        return type(rows)(
+            {n: made[id(c)] if isinstance(c, Text) else taken(c) for n, c in rows.columns.items()}
+        )
+
     def extended(self, rows: Rows, more: Rows) -> Rows:
         """Return what `Rows.concat` would."""
         before, self._buffers = self._buffers, {}
@@ -24,7 +42,7 @@ class Room:
         def joined(old: Array, new: Array) -> Array:
             buffer = before.pop(id(old), (None, None))[1]
             if buffer is None or len(buffer) < total or new.dtype != old.dtype:
-                buffer = np.empty(2 * total, np.result_type(old, new))
+                buffer = np.empty(total + total // 2, np.result_type(old, new))
                 buffer[:size] = old
             buffer[size:total] = new
             whole = buffer[:total]

@@ -1,6 +1,6 @@
 """A stream's unsettled rows, kept so that a revision costs what it touches."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
@@ -59,9 +59,11 @@ class Log:
 
     def replace(self, since: int, rows: Rows, cut: Cut | None = None) -> None:
         """Put `rows` in the place of those after `since`, or after a later `cut` for each."""
+        new = _Patched(since, rows, since if cut is None else cut, greatest(rows.time, _GONE))
+        if isinstance(new.cut, int) and self._waiting:
+            self._waiting = tuple(_upto(self._waiting, since))
         if len(self._waiting) >= _MOST_WAITING:
             self._table(OPEN)
-        new = _Patched(since, rows, since if cut is None else cut, greatest(rows.time, _GONE))
         self._new, self._waiting = new, (*self._waiting, new)
         self._before = min(self.latest, since) if isinstance(new.cut, int) else self.latest
         self.latest = max(self._before, new.latest)
@@ -78,6 +80,10 @@ class Log:
             return new.rows if upto >= new.latest else clip(new.rows, since, upto)
         if new and self._before <= since:
             table, times, order = new.rows, new.rows.time, False
+        elif new and isinstance(new.cut, int) and self._waiting:
+            # Most of this patch will be replaced by the next, so it is not put in the table.
+            table = Rows.concat([self._before_last(since), new.rows])
+            times = table.time
         else:
             table, times = self._table(since), self._times
         wanted = times > (cut.after(table) if cut else since)
@@ -149,6 +155,12 @@ class Log:
         parts.append(table.filter((self._times > after) & (self._times <= upto)))
         return Rows.concat(parts)
 
+    def _before_last(self, since: int) -> Rows:
+        """Return the rows after `since` that the last patch, which waits, has not replaced."""
+        last, self._waiting = self._waiting[-1], self._waiting[:-1]
+        table, self._waiting = self._table(since), (last,)
+        return table.filter((self._times > since) & (self._times <= last.since))
+
     def _table(self, since: int) -> Rows:
         """Return the recent rows, once they include all those after `since`."""
         for patch in self._waiting:
@@ -197,11 +209,21 @@ class Log:
         if len(times) > _FEW_ROWS:
             edge = max(edge, min(self._deepest, self._joined))
         wanted = times > edge
-        if 5 * np.count_nonzero(wanted) > 3 * len(times):
+        if 3 * np.count_nonzero(wanted) > 2 * len(times):
             return
         if edge > self.floor and len(old := rows.filter((times > self.floor) & ~wanted)):
             self._old += ((max(edge, self._old[-1][0]) if self._old else edge, old),)
-        rows, self._deepest, self._tidied = rows.filter(wanted), OPEN, self._tidied + 1
+        rows, self._deepest, self._tidied = self._room.kept(rows, wanted), OPEN, self._tidied + 1
         # Columns that share their names are quick to join, so unused names are seldom dropped.
         self._recent = rows if self._tidied % _COMPACT_EVERY else rows.compact()
         self._times = rows.time
+
+
+def _upto(patches: Sequence[_Patched], time: int) -> Iterator[_Patched]:
+    """Yield what is left of some patches when all the rows after a time are replaced."""
+    for patch in patches:
+        if patch.latest <= time:
+            yield patch
+        elif patch.since < time:
+            rows = patch.rows.filter(patch.rows.time <= time)
+            yield _Patched(patch.since, rows, patch.cut, greatest(rows.time, _GONE))
