@@ -9,7 +9,7 @@ from operators.columns.ordering import least
 from operators.columns.rows import OPEN, Rows, Spans, Text, micros
 from operators.graph.nodes import (
     Duration,
-    Kernel,
+    Holder,
     Key,
     RuleError,
     State,
@@ -154,7 +154,7 @@ def values_of(
     return known
 
 
-class Inertia(Kernel):
+class Inertia(Holder):
     def __init__(self, rules: Sequence[Rule], deadline: float | None) -> None:
         self.rules, self.deadline = rules, None if deadline is None else micros(deadline)
         self.deadlines = [] if deadline is None else [Deadline(deadline)]
@@ -167,18 +167,25 @@ class Inertia(Kernel):
         self._levels = Text.of(levels) if alike else None
 
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
-        begun, held = self._begun(inputs), state.get("holding")
-        rows = begun[0] if len(begun) == 1 else Rows.concat(begun).sort()
-        if not (rows or held):
-            return state, _NO_SPANS
-        ended = [self._fired(rule, inputs) for rule in self.rules if not rule.initiates]
-        rows = law.without_repeats(rows, ended, self.deadline)
-        pieces = law.pieces(Rows.concat([held, rows]).regroup() if held else rows, ended)
+        pieces = self.pieces(state.get("holding"), inputs, merged=True)
         # What still holds is carried on as the initiation that gave it.
         open_ = pieces.filter(pieces.end > stretch.stop)
         holding = Rows(open_.assign(time=np.full(len(open_), stretch.stop)).columns)
         spans = join_touching(pieces.keep(("entity", "value", "start", "time")))
-        return {"holding": holding.keep(rows.columns)}, spans
+        return {"holding": holding.keep(("entity", "time", "value", "expiry"))}, spans
+
+    def pieces(self, held: Rows | None, inputs: Sequence[Rows], merged: bool = False) -> Spans:
+        """With `merged`, a run of initiations of one value may give one piece."""
+        begun = self._begun(inputs)
+        rows = begun[0] if len(begun) == 1 else Rows.concat(begun).sort()
+        if not (rows or held):
+            return _NO_SPANS
+        ended = [self._fired(rule, inputs) for rule in self.rules if not rule.initiates]
+        if merged or self.deadline is None:
+            rows = law.without_repeats(rows, ended, self.deadline)
+        else:
+            rows = rows.assign(expiry=rows.time + self.deadline)
+        return law.pieces(Rows.concat([held, rows]).regroup() if held else rows, ended)
 
     def due(self, state: State) -> int:
         if self.deadline is None or "holding" not in state:

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from operators.columns.rows import NEVER, OPEN, Rows, Spans
+from operators.engine.holdings import Holdings
 from operators.engine.log import Log
 from operators.engine.logic import freeze, thaw
 from operators.engine.patch import NOTHING, Changes, Patch, Sent, changes_of, clip
 from operators.engine.window import Tick
-from operators.graph.nodes import Annotator, Kernel, RuleError, State, Stretch
+from operators.graph.nodes import Annotator, Holder, Kernel, RuleError, State, Stretch
 
 _FEW_ROWS = 2000
 _COMPACT_EVERY = 64
@@ -55,6 +56,7 @@ class Fold:
             logs = [[(low, rows.keep(read)) for low, rows in logs[0]]]
         self.logs = [Log(chunks) for chunks in logs]
         self._memo: dict[Any, Any] = {}
+        self._holdings: Holdings | None = None
         self._settled = [OPEN] * len(inputs)
         self._sent, self._runs, self._compacts = Sent(), 0, True
         self._gives_events = bool(self._annotator)
@@ -92,6 +94,8 @@ class Fold:
             since, rows, changes = self._revise(patches, earliest, tick, settled)
         if self._gives_events and kernel.stateless:
             checkpoints[:] = [_Checkpoint(min(settled, self.reached), {}, _NO_SPANS)]
+        if self._holdings:
+            self._settle(self._holdings, min(settled, self.reached))
         while len(checkpoints) > 1 and checkpoints[1].time <= settled:
             del checkpoints[0]
         for log in self.logs:
@@ -107,13 +111,15 @@ class Fold:
             return True
         felt = self.reached - kernel.ahead - kernel.behind
         calm = all(log.latest <= felt for log in self.logs)
+        if self._holdings:
+            return calm and self._holdings.due(self.reached) > until
         return calm and kernel.due(self.checkpoints[-1].state) > until
 
     def _revise(
         self, patches: Sequence[Patch], earliest: int, tick: Tick, settled: int
     ) -> tuple[int, Rows, Changes | None]:
         kernel, checkpoints, live = self.kernel, self.checkpoints, tick.query is not None
-        changes = changes_of(patches) if live else None
+        changes = given = changes_of(patches) if live else None
         if live and not kernel.timeless:
             earliest = min(earliest, self.reached)
             changes = changes.by(self.reached) if changes and earliest < self.reached else None
@@ -121,14 +127,17 @@ class Fold:
         changes = changes and changes.earlier(kernel.ahead)
         if since < checkpoints[0].time:
             since = checkpoints[0].time
-            changes = changes and changes.not_before(since)
+            changes = given = changes and changes.not_before(since)
         self.reached = tick.until if live else min(tick.until, settled)
         self._runs += 1
         self._compacts = not (live and self._runs % _COMPACT_EVERY)
 
         while checkpoints[-1].time > since:
             checkpoints.pop()
-        if self._annotator:
+        self._holdings = self._holdings if live else None
+        if live and isinstance(kernel, Holder):
+            rows = self._held(kernel, since, changes, changes and given)
+        elif self._annotator:
             rows = self._annotated(self._annotator, patches[0], since, changes)
         elif self._gives_events and kernel.stateless:
             rows = self._events(since, changes, tick.until)
@@ -143,6 +152,25 @@ class Fold:
         if live and self._sent.repeats(since, rows, changes is None):
             changes = NOTHING
         return since, rows, changes
+
+    def _held(
+        self, kernel: Holder, since: int, changes: Changes | None, given: Changes | None
+    ) -> Rows:
+        """Take each entity up from its own time. `given` is where its input has changed."""
+        start = since
+        if not self._holdings:
+            del self.checkpoints[1:]
+            (start, state, holding), changes, given = self.checkpoints[0], None, None
+            self._holdings = Holdings(kernel, state, holding)
+        inputs = [log.read(start, given) for log in self.logs]
+        return clip(self._holdings.revise(inputs, start, changes), since, self.reached)
+
+    def _settle(self, holdings: Holdings, time: int) -> None:
+        """A new checkpoint takes a pass over the whole window, so not every tick has one."""
+        behind = time - self.checkpoints[0].time
+        if behind > 0 and (self._compacts or 2 * behind > self.reached - time):
+            self.checkpoints[0] = _Checkpoint(time, *holdings.settle(time, self._compacts))
+            self._compacts = False
 
     def _events(self, since: int, changes: Changes | None, until: int) -> Rows:
         """Run a kernel that has no state, for each entity from where it has changed."""

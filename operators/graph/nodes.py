@@ -13,7 +13,18 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from operators.columns.rows import NEVER, OPEN, SECOND, Array, Column, Ints, Rows, Text, micros
+from operators.columns.rows import (
+    NEVER,
+    OPEN,
+    SECOND,
+    Array,
+    Column,
+    Ints,
+    Rows,
+    Spans,
+    Text,
+    micros,
+)
 from operators.graph.roles import Part, Role
 
 Key = tuple[str, ...]
@@ -188,6 +199,23 @@ class Annotator(Kernel, ABC):
         begun = stretch.begun(inputs[0])
         state, notes = self.annotate(state, inputs[0], begun.nonzero()[0], stretch)
         return state, notes.on(inputs[0].filter(begun))
+
+
+class Holder(Kernel, ABC):
+    """Keeps at most one value for each entity. Its state is the initiations that are `holding`.
+
+    In a live run the engine remembers its pieces, and takes each entity up from its own time.
+    """
+
+    deadline: int | None
+    """With one, each initiation has an `expiry`."""
+
+    @abstractmethod
+    def pieces(self, held: Rows | None, inputs: Sequence[Rows]) -> Spans:
+        """Return for how long each initiation holds, sorted by (entity, start).
+
+        Each that is `held` is earlier than its entity's inputs, and has its piece's other columns.
+        """
 
 
 class Node:

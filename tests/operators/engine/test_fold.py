@@ -1,6 +1,7 @@
 """What a query costs, counted in the rows that a user's function sees."""
 
 import numpy as np
+import pytest
 
 from operators import apply, col, inertia, initiated_at, source
 from operators.columns.rows import SECOND, Rows, Text
@@ -38,6 +39,21 @@ def test_a_late_row_has_only_its_own_entity_worked_out_again():
         return sum(seen)
 
     # Its tank has 49 rows from 295 s to the query before, at 780 s, and itself.
+    assert work((800, 295, "t3")) - work() == 50
+
+
+@pytest.mark.parametrize("deadline", [None, 100])
+def test_a_late_row_has_only_its_own_entity_s_inertia_worked_out_again(deadline):
+    def work(*late):
+        seen = []
+        levels = source("levels", per="tank", level=float)
+        full = inertia("full", initiated_at(levels, watched(seen) > 0), deadline=deadline)
+        punctual = [(time, time, tank) for time in range(10, 900, 10) for tank in TANKS]
+        batches = local.batches({"levels": rows(*punctual, *late)}, Window(600, 60))
+        local.run(batches, {"full": full}, shards=1)
+        return sum(seen)
+
+    assert work() == 89 * len(TANKS)
     assert work((800, 295, "t3")) - work() == 50
 
 

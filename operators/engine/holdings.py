@@ -1,0 +1,75 @@
+"""What a fluent by inertia has held since the watermark, so that each entity can go back alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from operators.columns.ordering import least
+from operators.columns.rows import OPEN, Array, Rows, Spans
+from operators.engine.log import Log
+from operators.engine.patch import Changes
+from operators.graph.nodes import Holder, State
+from operators.kernels.spans import join_touching
+
+
+class Holdings:
+    """It begins from a fold's checkpoint, and can give a later one. None of it is stored."""
+
+    def __init__(self, kernel: Holder, state: State, holding: Spans) -> None:
+        self.kernel, self._spans = kernel, holding
+        """The maximal intervals. One that is yet to expire has that end."""
+        self._pieces = Log()
+        """What each initiation gave. Only these know the expiry, as it stood at any time."""
+        self._first: Rows | None = state.get("holding")
+        self._expires = kernel.deadline is not None
+
+    def due(self, after: int) -> int:
+        """Return the next time at which a value expires."""
+        return least(self._spans.end[self._spans.end > after])
+
+    def revise(self, inputs: Sequence[Rows], since: int, changes: Changes | None) -> Spans:
+        """Take the input after `since`, or after each entity's own time. Return all intervals."""
+
+        def after(rows: Rows) -> Array | int:
+            return changes.after(rows) if changes else since
+
+        spans = self._spans
+        cut = after(spans)
+        over = spans.end <= cut
+        holding = spans.filter(~over & (spans.start <= cut))
+        if self._first is not None or not len(holding):
+            held, self._first = self._first, None
+        elif self._expires:
+            held = self._pieces.read(since, changes, order=False)
+            held = _initiations(held.filter(held["start"] <= after(held)))
+        else:
+            held = _initiations(holding)
+        pieces = self.kernel.pieces(held, inputs)
+        if self._expires:
+            self._pieces.replace(since, Rows(pieces.columns), changes)
+        new = join_touching(pieces.keep(spans.columns))
+        if len(holding):
+            starts = new.start.copy()
+            starts[starts <= after(new)] = holding.start
+            new = new.assign(start=starts)
+        self._spans = Spans.concat([spans.filter(over), new]).regroup() if over.any() else new
+        return self._spans
+
+    def settle(self, time: int, compact: bool) -> tuple[State, Spans]:
+        """Forget what was over by a time. Return the state then, and the intervals that held."""
+        spans = self._spans.filter(self._spans.end > time)
+        self._spans = spans = spans.compact() if compact else spans
+        held = holding = spans.filter(spans.start <= time)
+        if self._expires:
+            self._pieces.forget(time)
+            pieces = self._pieces.read(time, order=False)
+            self._pieces = Log([(time, pieces.compact())]) if compact else self._pieces
+            held = pieces.filter(pieces["start"] <= time).regroup()
+        state = _initiations(held).assign(time=np.full(len(held), time)).compact()
+        return {"holding": state} if state else {}, holding.assign(time=np.full(len(holding), OPEN))
+
+
+def _initiations(pieces: Rows) -> Rows:
+    columns = {**pieces.columns}
+    columns["time"] = columns.pop("start")
+    return Rows(columns)
