@@ -167,8 +167,9 @@ class Learnt(Annotator):
         known = state.get("names", np.array([], np.str_))
         if state and least(rows.entity.find(known)) >= 0:
             return known, state["sums"], state["last"]
-        present = rows.entity.names[np.bincount(rows.entity.codes).nonzero()[0]]
-        old = Text.unify([Text(np.arange(len(each)), each) for each in (known, present)])[0]
+        # The names with no row come too, so that the list seldom changes.
+        listed = rows.entity.compact().names
+        old = Text.unify([Text(np.arange(len(each)), each) for each in (known, listed)])[0]
         names = old.names
         width = sum(lesson.sums for lesson in self.lessons.values())
         sums = np.zeros((len(names) * self.parts, width))
@@ -229,7 +230,8 @@ class Learnt(Annotator):
     ) -> tuple[Array, Array, Ints]:
         latest = last.reshape(-1, self.parts).max(axis=1)
         known = (over - latest) * (self.every / self.memory) <= _FORGOTTEN
-        if known.all():
+        # A cell that is forgotten answers as a blank one does, so they go when they are many.
+        if 2 * np.count_nonzero(known) > len(known):
             return names, sums, last
         cells = known.repeat(self.parts)
         return names[known], sums[cells], last[cells]
