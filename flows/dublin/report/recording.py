@@ -4,8 +4,8 @@ import json
 import time
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from flows.dublin.city.city import City
 from flows.dublin.report.stored.details import details, tables
@@ -69,7 +69,7 @@ class Recorder:
                 kept = LIVE if (folder / LIVE).exists() else FINISHED
                 self.tracks = Tracks(self.city, load(folder / kept)["tracks"])
         if not (folder / SUMMARY).exists():
-            write_whole(folder / LIVE, json.dumps(self._recorded()).encode())
+            write_whole(folder / LIVE, self._recorded())
             self._heartbeat = Heartbeat(folder / HEARTBEAT) if resumed else None
 
     def digest(self, stream: str, block: Block) -> Counted | None:
@@ -83,7 +83,7 @@ class Recorder:
     def queried(self, folder: Path) -> None:
         if time.monotonic() >= self._due:
             before = time.monotonic()
-            write_whole(folder / LIVE, json.dumps(self._recorded()).encode())
+            write_whole(folder / LIVE, self._recorded())
             now = time.monotonic()
             # Often at first, while the streets fill in, but never for much of the run's time.
             wait = min((now - self._began) / 4, _LONGEST_WAIT)
@@ -91,7 +91,7 @@ class Recorder:
         self._heartbeat = self._heartbeat or Heartbeat(folder / HEARTBEAT)
 
     def finish(self, folder: Path, summary: Summary) -> list[str]:
-        write_whole(folder / FINISHED, json.dumps(self._recorded()).encode())
+        write_whole(folder / FINISHED, self._recorded())
         # `liffey report` may have written these for an earlier run, whose summary lacks them.
         for name in (PAGE, EQUIPMENT, EPISODES, BOTTLENECKS):
             (folder / name).unlink(missing_ok=True)
@@ -123,14 +123,19 @@ class Recorder:
                 )
             open_earlier(earlier)
 
-    def _recorded(self) -> dict[str, Any]:
+    def _recorded(self) -> bytes:
+        return self._fixed[:-1] + b', "tracks": ' + json.dumps(self.tracks.save()).encode() + b"}"
+
+    @cached_property
+    def _fixed(self) -> bytes:
+        """All but the tracks, which is most of it, and is written again and again."""
         city, settings = self.city, self.city.settings
         places = (
             city.places.unique("place", keep="first").sort("place").select("place", "lon", "lat")
         )
         sensors = city.sensors.unique("sensor", keep="first").sort("sensor")
         close = city.sensors_at_places.columns if len(sensors) else {}
-        return {
+        fixed = {
             "format": FORMAT,
             **settings.model_dump(include={"timezone", "rules", "adaptive", "radius", "report"}),
             **settings.thresholds.model_dump(include={"early", "late"}),
@@ -143,5 +148,5 @@ class Recorder:
             "sensors": sensors.select("sensor", "lon", "lat").rows(),
             "streets": dict(sensors.select("sensor", "name").drop_nulls().iter_rows()),
             "close": sorted(set(zip(*(column.tolist() for column in close.values()), strict=True))),
-            "tracks": self.tracks.save(),
         }
+        return json.dumps(fixed).encode()
