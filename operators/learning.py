@@ -167,9 +167,8 @@ class Learnt(Annotator):
         known = state.get("names", np.array([], np.str_))
         if state and least(rows.entity.find(known)) >= 0:
             return known, state["sums"], state["last"]
-        # The names with no row come too, so that the list seldom changes.
-        listed = rows.entity.compact().names
-        old = Text.unify([Text(np.arange(len(each)), each) for each in (known, listed)])[0]
+        present = rows.entity.names[np.bincount(rows.entity.codes).nonzero()[0]]
+        old = Text.unify([Text(np.arange(len(each)), each) for each in (known, present)])[0]
         names = old.names
         width = sum(lesson.sums for lesson in self.lessons.values())
         sums = np.zeros((len(names) * self.parts, width))
