@@ -128,11 +128,17 @@ class Gather:
         if len(patches) > 1:
             senders = np.array([each.shard for each in changed], np.int8)
             rows = rows.assign(**{_SENDER: senders.repeat([len(each.rows) for each in changed])})
-        self.log.replace(since, rows, cut)
+        gone, changes = self.log.swap(since, rows, cut), None
+        if all(isinstance(each.cut, Changes) for each in changed):
+            touched = Rows.concat([gone, rows.keep(gone.columns)])
+            changes = Changes.at(touched) if len(touched) else NOTHING
+            since = max(since, least(touched.time) - 1)
         wanted = [name for name in rows.columns if name not in (_SENDER, ORIGIN)]
-        rows = self.log.in_order(since, wanted)
+        rows = (
+            rows.keep(wanted) if changes is NOTHING else self.log.in_order(since, changes, wanted)
+        )
         self.log.forget(own.settled)
-        return patch(since, rows)
+        return patch(since, rows, changes)
 
 
 def _replaced_after(patch: Patch, table: Rows) -> Any:
@@ -169,9 +175,7 @@ class Intake:
         if not self._ticks:
             since = min(since, self._first)
         elif live and len(rows):
-            times = np.full(len(rows.entity.names), OPEN)
-            np.minimum.at(times, rows.entity.codes, rows.time - 1)
-            changes = Changes(rows.entity.names, times, OPEN)
+            changes = Changes.at(rows)
         elif live:
             changes = NOTHING
         if changes is not NOTHING:

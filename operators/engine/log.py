@@ -12,8 +12,6 @@ from operators.columns.ordering import greatest, key_order, time_order
 from operators.columns.rows import NEVER, OPEN, Ints, Rows, Spans
 from operators.engine.patch import Changes, clip
 
-Cut = int | Changes | Callable[[Rows], Ints]
-"""One time, or one for each entity, or what gives one for each row."""
 _GONE = -(2**63)
 """Earlier than `NEVER`, and than any time before it that a kernel may look back to."""
 _FEW_ROWS = 4096
@@ -24,7 +22,7 @@ _TIDY_EVERY, _COMPACT_EVERY = 3, 64
 class _Patched(NamedTuple):
     since: int
     rows: Rows
-    cut: Cut
+    cut: int | Changes
     latest: int
 
 
@@ -57,7 +55,7 @@ class Log:
         parts = [self._recent, *(each.rows for each in self._waiting), *(r for _, r in self._old)]
         return sum(rows.nbytes for rows in parts if rows is not None)
 
-    def replace(self, since: int, rows: Rows, cut: Cut | None = None) -> None:
+    def replace(self, since: int, rows: Rows, cut: int | Changes | None = None) -> None:
         """Put `rows` in the place of those after `since`, or after a later `cut` for each."""
         new = _Patched(since, rows, since if cut is None else cut, greatest(rows.time, _GONE))
         if isinstance(new.cut, int) and self._waiting:
@@ -96,10 +94,21 @@ class Log:
             rows = table.filter(wanted)
         return rows if upto >= self.latest else clip(rows, since, upto)
 
-    def in_order(self, since: int, columns: Sequence[str]) -> Rows:
-        """Return some columns of the rows after `since`, though they came in any order."""
+    def swap(self, since: int, rows: Rows, cut: Callable[[Rows], Ints]) -> Rows:
+        """`replace`, where each row has its own cut. Return the entity and time of those gone."""
+        gone = rows.keep(("entity", "time")).slice(0, 0)
+        if self.latest > since:
+            table = self._table(since)
+            replaced = self._times > cut(table)
+            gone = table.keep(gone.columns).filter(replaced)
+            self._times = np.where(replaced, _GONE, self._times)
+        self.replace(OPEN, rows)
+        return gone
+
+    def in_order(self, since: int, cut: Changes | None, columns: Sequence[str]) -> Rows:
+        """`read` some columns, though the rows came in any order."""
         table = self._table(since).keep(columns)
-        chosen = (self._times > since).nonzero()[0]
+        chosen = (self._times > (cut.after(table) if cut else since)).nonzero()[0]
         return table.take(chosen[time_order(table.groups()[chosen], self._times[chosen])])
 
     def forget(self, time: int) -> None:
@@ -184,8 +193,7 @@ class Log:
             return
         times = np.concatenate([self._times, rows.time])
         if overlaps:
-            find = cut.after if isinstance(cut, Changes) else cut
-            after = find if isinstance(find, int) else find(self._recent)
+            after = cut if isinstance(cut, int) else cut.after(self._recent)
             times[: len(self._times)][self._times > after] = _GONE
             self._joined = since if isinstance(cut, int) else self._joined
         if latest > _GONE:

@@ -23,6 +23,13 @@ class Changes:
     times: Ints
     rest: int
 
+    @staticmethod
+    def at(rows: Rows) -> "Changes":
+        """Return the changes that these events make by coming or going."""
+        times = np.full(len(rows.entity.names), OPEN)
+        np.minimum.at(times, rows.entity.codes, rows.time - 1)
+        return Changes(rows.entity.names, times, OPEN)
+
     def __reduce__(self) -> str | tuple[Any, ...]:
         """`NOTHING` is known by its identity, which must survive the way to another process."""
         return "NOTHING" if self is NOTHING else (_received, (self.names, self.times, self.rest))

@@ -20,6 +20,10 @@ def rows(*given):
     return Rows({**times, "tank": Text.of(tank), "level": np.ones(len(given))})
 
 
+def farm_of(tank):
+    return Text.of([f"farm {name[-1]}" for name in tank.tolist()])
+
+
 def watched(seen):
     def look(level):
         seen.append(len(level))
@@ -55,6 +59,22 @@ def test_a_late_row_has_only_its_own_entity_s_inertia_worked_out_again(deadline)
 
     assert work() == 89 * len(TANKS)
     assert work((800, 295, "t3")) - work() == 50
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_a_late_row_has_only_its_own_entity_worked_out_again_after_an_exchange(shards):
+    def work(*late):
+        seen = []
+        levels = source("levels", per="tank", level=float)
+        farms = levels.assign(farm=apply(farm_of, col("tank"), kind=str)).by("farm")
+        recent = trailing("recent", farms, 90, mean=Mean(col("level")))
+        punctual = [(time, time, tank) for time in range(10, 900, 10) for tank in TANKS]
+        batches = local.batches({"levels": rows(*punctual, *late)}, Window(600, 60))
+        local.run(batches, {"x": recent.assign(x=watched(seen))}, shards=shards)
+        return sum(seen)
+
+    # Its farm has the tanks t3 and t13.
+    assert work((800, 295, "t3")) - work() == 2 * 49 + 1
 
 
 def test_a_late_row_has_only_its_own_worlds_searched_again():
