@@ -71,10 +71,11 @@ class Text:
 
     def split(self, count: int) -> list["Text"]:
         """Undo `join`."""
-        if count == 1:
-            return [self]
-        parts = [name.split(SEPARATOR) if name else [""] * count for name in self.names.tolist()]
-        return [Text.of([part[i] for part in parts]).take(self.codes) for i in range(count)]
+        if count == 1 or not len(self.names):
+            return [self] * count
+        first, _, rest = np.strings.partition(self.names, SEPARATOR)
+        others = Text.of(rest).take(self.codes).split(count - 1)
+        return [Text.of(first).take(self.codes), *others]
 
     def __len__(self) -> int:
         return len(self.codes)

@@ -59,7 +59,8 @@ class Holdings:
         """Forget what was over by a time. Return the state then, and the intervals that held."""
         spans = self._spans.filter(self._spans.end > time)
         self._spans = spans = spans.compact() if compact else spans
-        held = holding = spans.filter(spans.start <= time)
+        holding = spans.filter(spans.start <= time)
+        held: Rows = holding
         if self._expires:
             self._pieces.forget(time)
             pieces = self._pieces.read(time, order=False)
