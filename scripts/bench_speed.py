@@ -13,7 +13,19 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from scripts.measuring import NINE, Command, Process, in_turn, liffey, make_city, parser, peer, rtec
+from scripts.measuring import (
+    NINE,
+    Command,
+    Cost,
+    Process,
+    in_turn,
+    liffey,
+    make_city,
+    parser,
+    peer,
+    rtec,
+    together,
+)
 
 _READ = """
 import sys, polars
@@ -40,6 +52,19 @@ def released(command: Command, arguments: argparse.Namespace, folder: Path) -> P
         compile_code(source)
     # Its results get a folder of their own, since it may not know a later format.
     return Process([*command, "--out", folder / "released"], folder=source)
+
+
+def halves(city: Path, report: bool, scale: float = 1, **options: float) -> Command:
+    """Return two jobs at once, each with half of a city. Two workers can hardly do better."""
+    parts = [city.with_name(f"{city.name}-{seed}") for seed in range(2)]
+    for seed, part in enumerate(parts):
+        make_city(part, scale=scale / 2, seed=seed, **options)
+    return together(*(liffey(part, rules="field", report=report) for part in parts))
+
+
+def print_gain(one: Cost, two: Cost, apart: Cost) -> None:
+    print(f"two workers: {one.seconds / two.seconds:.2f} x as fast as one")
+    print(f"two halves that share nothing: {one.seconds / apart.seconds:.2f} x")
 
 
 def peers(arguments: argparse.Namespace, folder: Path) -> None:
@@ -77,11 +102,12 @@ def history(arguments: argparse.Namespace, folder: Path) -> None:
         "the release": released(one, arguments, folder),
         "one worker": one,
         "two workers": liffey(long, 2, rules="field", report=True),
+        "two halves": halves(long, True, hours=48),
         "a tenth of the hours": liffey(short, rules="field", report=True),
     }
-    release, own, two, tenth = in_turn(commands, arguments.runs).values()
+    release, own, two, apart, tenth = in_turn(commands, arguments.runs).values()
     print(f"{release.seconds / own.seconds:.2f} x as fast as the release")
-    print(f"two workers: {own.seconds / two.seconds:.2f} x as fast as one")
+    print_gain(own, two, apart)
     print(f"ten times the hours: {own.megabytes / tenth.megabytes:.2f} x the memory")
 
 
@@ -94,8 +120,8 @@ def live(arguments: argparse.Namespace, folder: Path) -> None:
     print(f"{release.seconds / own.seconds:.2f} x as fast as the release")
     print(f"Ten times the city, {make_city(large, hours=0.6, scale=10, max_delay=300):,} events")
     both = {f"{n} worker(s)": liffey(large, n, rules="field") for n in (1, 2)}
-    own, two = in_turn(both, arguments.runs).values()
-    print(f"two workers: {own.seconds / two.seconds:.2f} x as fast as one")
+    both["two halves"] = halves(large, False, scale=10, hours=0.6, max_delay=300)
+    print_gain(*in_turn(both, arguments.runs).values())
 
 
 def main() -> None:

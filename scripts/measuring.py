@@ -18,6 +18,11 @@ NINE = (
 )
 """The fluents that RTEC computes."""
 
+_TOGETHER = """
+import json, subprocess, sys
+sys.exit(any([each.wait() for each in [*map(subprocess.Popen, json.loads(sys.argv[1]))]]))
+"""
+
 Command = Sequence[str | Path]
 
 
@@ -66,6 +71,12 @@ def liffey(city: Path, workers: int = 1, **settings: Any) -> Command:
     overrides = [f"--set={k}={json.dumps(v)}" for k, v in {"report": False, **settings}.items()]
     run: Command = ["run", city / "city.toml", "--out", city / "out", f"--workers={workers}"]
     return [sys.executable, "-m", "flows.cli", *run, *overrides]
+
+
+def together(*commands: Command) -> Command:
+    """Return a command that runs these at once."""
+    lists = json.dumps([[*map(str, command)] for command in commands])
+    return [sys.executable, "-c", _TOGETHER, lists]
 
 
 def cost(timed: Command | Process, **environment: str) -> Cost:
