@@ -242,7 +242,7 @@ def fail(*arguments):
     raise UserError("no such luck")
 
 if sys.argv[-1] == "1":
-    Inertia.advance = fail
+    Inertia.pieces = fail
 """
 
 
