@@ -112,14 +112,21 @@ class Days:
     def known(self) -> frozenset[int]:
         return frozenset(self._parts)
 
-    def __iter__(self) -> Iterator[tuple[int, dict[str, Array]]]:
+    def read(self, *without: str) -> Iterator[tuple[int, dict[str, Array]]]:
+        """Yield each day with its legs, less the columns that are not needed."""
         for day, parts in sorted(self._parts.items()):
             size, filled = sum(count for _, count in parts), 0
-            legs = {name: np.empty(size, kind) for name, kind in self._types.items()}
+            legs = {
+                name: np.empty(size, kind)
+                for name, kind in self._types.items()
+                if name not in without
+            }
             for start, count in parts:
-                self._file.seek(start)
-                for column in legs.values():
-                    self._file.readinto(column[filled : filled + count].data)
+                for name, kind in self._types.items():
+                    if name in legs:
+                        self._file.seek(start)
+                        self._file.readinto(legs[name][filled : filled + count].data)
+                    start += count * kind.itemsize
                 filled += count
             yield day, legs
             legs.clear()  # The caller still holds them while the next day is read.

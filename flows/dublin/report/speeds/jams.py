@@ -29,9 +29,28 @@ def jammed(legs: dict[str, Array], network: Network) -> pl.DataFrame:
 
     The legs around one are those of its way's neighbours, in its quarter-hour and the two beside.
     """
+    slot, is_slow, cores = _slow(legs, network)
+    cores = _with_two_buses(cores, slot[is_slow], legs["bus"][is_slow], network)
+    is_core, marked = np.zeros((2, len(network.ways) * _SLOTS), bool)
+    for some in _few_at_a_time(cores):
+        near = _around(some, network)[1]
+        is_core[some] = marked[np.concatenate([near - 1, near, near + 1])] = True
+
+    inside = np.flatnonzero(marked[slot])
+    slot = slot[inside].astype(np.int64)
+    shown = {name: legs[name].take(inside).astype(np.int64) for name in _SHOWN}
+    way, core = slot // _SLOTS, is_slow[inside] & is_core[slot]
+    lost = lost_on({name: legs[name][inside] for name in ("seconds", "metres")}, network.pace[way])
+    return pl.DataFrame(
+        {**shown, "way": way, "lost": np.nan_to_num(lost).astype(np.int64), "core": core}
+    )
+
+
+def _slow(legs: dict[str, Array], network: Network) -> tuple[Ints, Array, Ints]:
+    """Return each leg's slot and whether it is slow, and the slots around which enough is lost."""
     usual = np.bincount(legs["seconds"]).cumsum().searchsorted(len(legs["way"]) / 2)
-    all_excess, all_lost, highest, lowest = np.zeros((4, len(network.ways) * _SLOTS), np.float32)
-    slots, are_slow = [], []
+    all_excess, all_lost = np.zeros((2, size := len(network.ways) * _SLOTS), np.float32)
+    slots, are_slow, has_slow = [], [], np.zeros(size, bool)
     for some in slices(legs):
         way, seconds = network.find(some["way"]), some["seconds"]
         slot, pace = way * _SLOTS + some["clock"] // QUARTER, network.pace.take(way)
@@ -42,37 +61,39 @@ def jammed(legs: dict[str, Array], network: Network) -> pl.DataFrame:
         is_slow = moving & (excess >= 0)
         np.add.at(all_excess, slot, excess.astype(np.float32, copy=False))
         np.add.at(all_lost, slot, lost.astype(np.float32, copy=False))
-        bus = some["bus"][is_slow].astype(np.float32)
-        np.maximum.at(highest, slot[is_slow], bus)
-        np.maximum.at(lowest, slot[is_slow], _BUSES - bus)
-        slots.append(slot.astype(np.min_scalar_type(len(lowest))))
+        has_slow[slot[is_slow]] = True
+        slots.append(slot.astype(np.min_scalar_type(size)))
         are_slow.append(is_slow)
+    cores = np.flatnonzero(has_slow)
+    cores = cores[_combined(np.add, all_excess, cores, network) >= 0]
+    cores = cores[_combined(np.add, all_lost, cores, network) >= _LEAST_LOST]
+    return np.concatenate(slots), np.concatenate(are_slow), cores
 
-    def around(some: Ints) -> tuple[Ints, Ints]:
-        row, other = network.neighbours(some // _SLOTS)
-        return row.searchsorted(np.arange(len(some))), other * _SLOTS + (some % _SLOTS)[row]
 
-    def combined(how: np.ufunc, table: Array, some: Ints) -> Array:
-        first, near = around(some)
+def _with_two_buses(cores: Ints, slot: Ints, bus: Ints, network: Network) -> Ints:
+    """Two buses were slow if the highest of their numbers is not also the lowest."""
+    ends = np.zeros(len(cores), np.int32)
+    for number in (bus, _BUSES - bus):
+        highest = np.zeros(len(network.ways) * _SLOTS, np.int32)
+        np.maximum.at(highest, slot, number.astype(np.int32, copy=False))
+        ends += _combined(np.maximum, highest, cores, network)
+    return np.asarray(cores[ends != _BUSES])
+
+
+def _few_at_a_time(slots: Ints) -> list[Ints]:
+    return np.array_split(slots, 1 + 16 * len(slots) // AT_ONCE)
+
+
+def _around(slots: Ints, network: Network) -> tuple[Ints, Ints]:
+    """Return where each slot's neighbours begin, and those neighbours."""
+    row, other = network.neighbours(slots // _SLOTS)
+    return row.searchsorted(np.arange(len(slots))), other * _SLOTS + (slots % _SLOTS)[row]
+
+
+def _combined(how: np.ufunc, table: Array, slots: Ints, network: Network) -> Array:
+    found = []
+    for some in _few_at_a_time(slots):
+        first, near = _around(some, network)
         beside = how(table.take(near - 1), table.take(near + 1))
-        return np.asarray(how.reduceat(how(table.take(near), beside), first))
-
-    is_core, marked = np.zeros((2, len(lowest)), bool)
-    slow = np.flatnonzero(lowest)
-    for some_slow in np.array_split(slow, 1 + 16 * len(slow) // AT_ONCE):
-        cores = some_slow[combined(np.add, all_excess, some_slow) >= 0]
-        cores = cores[combined(np.add, all_lost, cores) >= _LEAST_LOST]
-        # Two buses were slow if the highest of their numbers is not also the lowest.
-        ends = combined(np.maximum, highest, cores) + combined(np.maximum, lowest, cores)
-        cores = cores[ends != _BUSES]
-        near = around(cores)[1]
-        is_core[cores] = marked[np.concatenate([near - 1, near, near + 1])] = True
-
-    inside = np.flatnonzero(np.concatenate([marked.take(some) for some in slots]))
-    slot = np.concatenate(slots)[inside].astype(np.int64)
-    shown = {name: legs[name].take(inside).astype(np.int64) for name in _SHOWN}
-    way, core = slot // _SLOTS, np.concatenate(are_slow)[inside] & is_core[slot]
-    lost = lost_on({name: legs[name][inside] for name in ("seconds", "metres")}, network.pace[way])
-    return pl.DataFrame(
-        {**shown, "way": way, "lost": np.nan_to_num(lost).astype(np.int64), "core": core}
-    )
+        found.append(how.reduceat(how(table.take(near), beside), first))
+    return np.concatenate(found)

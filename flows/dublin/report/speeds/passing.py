@@ -35,7 +35,7 @@ def passing(
     row = today[strip // (2 * reach + 1)]
 
     near = np.flatnonzero(pl.Series(legs["way"]).is_in(pl.Series(network.ways[way]).implode()))
-    keys = network.ways.searchsorted(legs["way"][near]) * _TIMES + legs["time"][near] - origin
+    keys = network.find(legs["way"][near]) * _TIMES + legs["time"][near] - origin
     order = keys.argsort()
     edges = (way * _TIMES + (time[row] - origin).clip(0, _TIMES) for time in (start, end + 1))
     which, place = ranges(*(np.asarray(keys[order].searchsorted(edge)) for edge in edges))

@@ -35,13 +35,13 @@ class Survey:
         """Each day, with a bit for each quarter-hour in which buses ran."""
 
         profiles, jams = Profiles(), Jams(self._network)
-        for day, today in self._days:
+        for day, today in self._days.read():
             self._network.add(today)
             quarters = np.flatnonzero(np.bincount(today["clock"] // QUARTER)).tolist()
             self.days[day] = sum(1 << quarter for quarter in quarters)
             if day in self.own:
                 profiles.consider(today)
-        for nth, (day, today) in enumerate(self._days):
+        for nth, (day, today) in enumerate(self._days.read("time", "journey")):
             jams.add(nth, jammed(today, self._network), day in self.own)
             if day in self.own:
                 profiles.add(today)
@@ -55,7 +55,7 @@ class Survey:
         start, end = (spells[edge].to_numpy() // SECOND for edge in ("start", "end"))
         asked = x + 1j * y, start - _MARGIN, end + _MARGIN, radius + _AROUND
         totals = [pl.DataFrame(schema=TOTALS)]
-        for day, today in self._days if len(spells) else ():
+        for day, today in self._days.read("clock", "journey") if len(spells) else ():
             if day in self.own:
                 totals.append(worst_direction(passing(today, self._network, *asked)))
         names = dict(enumerate(self.lines))
