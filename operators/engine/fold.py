@@ -63,7 +63,7 @@ class Fold:
 
     @property
     def nbytes(self) -> int:
-        return sum(log.nbytes for log in self.logs) + _size(self.checkpoints[0])
+        return sum(map(_size, [*self.logs, self.checkpoints[0], self._holdings]))
 
     def saver(self) -> Callable[[], Any]:
         # The later checkpoints can be made again from the first.

@@ -23,6 +23,10 @@ class Holdings:
         self._first: Rows | None = state.get("holding")
         self._expires = kernel.deadline is not None
 
+    @property
+    def nbytes(self) -> int:
+        return self._spans.nbytes + self._pieces.nbytes
+
     def due(self, after: int) -> int:
         """Return the next time at which a value expires."""
         return least(self._spans.end[self._spans.end > after])
