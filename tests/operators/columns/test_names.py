@@ -45,3 +45,11 @@ def test_only_equal_lists_come_back_as_one():
     )
     assert one.names is same.names
     assert other.tolist()[1] == "0011"
+
+
+@pytest.mark.parametrize(
+    "parts", [[[], []], [[""], [""]], [["a", "é|", ""], ["b", " ", ""], ["cc", "d", ""]]]
+)
+def test_split_undoes_join(parts):
+    joined = Text.join([Text.of(part) for part in parts])
+    assert [part.tolist() for part in joined.split(len(parts))] == parts

@@ -12,6 +12,7 @@ from operators.worlds import Event, detector
 from operators.worlds.keyed import possible_worlds
 
 TANKS = [f"t{number}" for number in range(20)]
+LATE = 800, 295, "t3"
 
 
 def rows(*given):
@@ -32,49 +33,41 @@ def watched(seen):
     return apply(look, col("level"))
 
 
+def work(rule, *late, shards=1):
+    """Return how many rows the rule's watched function sees, with a row every 10 s of each tank."""
+    seen = []
+    punctual = [(time, time, tank) for time in range(10, 900, 10) for tank in TANKS]
+    batches = local.batches({"levels": rows(*punctual, *late)}, Window(600, 60))
+    output = rule(source("levels", per="tank", level=float), watched(seen))
+    local.run(batches, {"x": output}, shards=shards)
+    return sum(seen)
+
+
 def test_a_late_row_has_only_its_own_entity_worked_out_again():
-    def work(*late):
-        seen = []
-        levels = source("levels", per="tank", level=float)
-        recent = trailing("recent", levels, 90, mean=Mean(col("level")))
-        punctual = [(time, time, tank) for time in range(10, 900, 10) for tank in TANKS]
-        batches = local.batches({"levels": rows(*punctual, *late)}, Window(600, 60))
-        local.run(batches, {"x": recent.assign(x=watched(seen))}, shards=1)
-        return sum(seen)
+    def rule(levels, x):
+        return trailing("recent", levels, 90, mean=Mean(col("level"))).assign(x=x)
 
     # Its tank has 49 rows from 295 s to the query before, at 780 s, and itself.
-    assert work((800, 295, "t3")) - work() == 50
+    assert work(rule, LATE) - work(rule) == 50
 
 
 @pytest.mark.parametrize("deadline", [None, 100])
-def test_a_late_row_has_only_its_own_entity_s_inertia_worked_out_again(deadline):
-    def work(*late):
-        seen = []
-        levels = source("levels", per="tank", level=float)
-        full = inertia("full", initiated_at(levels, watched(seen) > 0), deadline=deadline)
-        punctual = [(time, time, tank) for time in range(10, 900, 10) for tank in TANKS]
-        batches = local.batches({"levels": rows(*punctual, *late)}, Window(600, 60))
-        local.run(batches, {"full": full}, shards=1)
-        return sum(seen)
+def test_inertia_sees_each_row_once_but_for_a_late_row_s_entity(deadline):
+    def rule(levels, x):
+        return inertia("full", initiated_at(levels, x > 0), deadline=deadline)
 
-    assert work() == 89 * len(TANKS)
-    assert work((800, 295, "t3")) - work() == 50
+    assert work(rule) == 89 * len(TANKS)
+    assert work(rule, LATE) - work(rule) == 50
 
 
 @pytest.mark.parametrize("shards", [1, 3])
-def test_a_late_row_has_only_its_own_entity_worked_out_again_after_an_exchange(shards):
-    def work(*late):
-        seen = []
-        levels = source("levels", per="tank", level=float)
+def test_after_an_exchange_a_late_row_has_only_its_new_entity_worked_out_again(shards):
+    def rule(levels, x):
         farms = levels.assign(farm=apply(farm_of, col("tank"), kind=str)).by("farm")
-        recent = trailing("recent", farms, 90, mean=Mean(col("level")))
-        punctual = [(time, time, tank) for time in range(10, 900, 10) for tank in TANKS]
-        batches = local.batches({"levels": rows(*punctual, *late)}, Window(600, 60))
-        local.run(batches, {"x": recent.assign(x=watched(seen))}, shards=shards)
-        return sum(seen)
+        return trailing("recent", farms, 90, mean=Mean(col("level"))).assign(x=x)
 
     # Its farm has the tanks t3 and t13.
-    assert work((800, 295, "t3")) - work() == 2 * 49 + 1
+    assert work(rule, LATE, shards=shards) - work(rule, shards=shards) == 2 * 49 + 1
 
 
 def test_a_late_row_has_only_its_own_worlds_searched_again():
@@ -82,7 +75,7 @@ def test_a_late_row_has_only_its_own_worlds_searched_again():
     def fills(state, event):
         return state, [Event("full")]
 
-    def work(*late):
+    def searched(*late):
         seen = []
 
         def read(level):
@@ -96,9 +89,9 @@ def test_a_late_row_has_only_its_own_worlds_searched_again():
         local.run(batches, {"full": full}, shards=1)
         return len(seen)
 
-    assert work() == 29 * len(TANKS)
+    assert searched() == 29 * len(TANKS)
     # Its tank has 6 rows from 615 s to the query before, at 780 s, and itself.
-    assert work((800, 615, "t3")) - work() == 7
+    assert searched((800, 615, "t3")) - searched() == 7
 
 
 def test_a_rule_with_no_input_rests_until_its_deadline():
