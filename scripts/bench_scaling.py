@@ -44,7 +44,7 @@ def main() -> None:
             print(f"{rules} rules, all fluents; the base is 5 hours of the paper's Dublin")
             costs = in_turn({s: liffey(folder / s, rules=rules) for s in sizes}, arguments.runs)
             base = costs.pop("base")
-            for size, (seconds, megabytes, _) in costs.items():
+            for size, (seconds, megabytes, *_) in costs.items():
                 time, memory = seconds / base.seconds, megabytes / base.megabytes
                 print(f"{size}: {time:.1f} x the time, {memory:.2f} x the memory")
 

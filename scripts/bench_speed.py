@@ -63,8 +63,8 @@ def halves(city: Path, report: bool, scale: float = 1, **options: float) -> Comm
 
 
 def print_gain(one: Cost, two: Cost, apart: Cost) -> None:
-    print(f"two workers: {one.seconds / two.seconds:.2f} x as fast as one")
-    print(f"two halves that share nothing: {one.seconds / apart.seconds:.2f} x")
+    print(f"two workers: {two.against(one)} as fast as one")
+    print(f"two halves that share nothing: {apart.against(one)}")
 
 
 def peers(arguments: argparse.Namespace, folder: Path) -> None:
@@ -80,15 +80,15 @@ def peers(arguments: argparse.Namespace, folder: Path) -> None:
         if shutil.which("javac") and find_spec("pyflink"):
             commands["Flink"] = peer("flink_peer", city, city / "flink", f"--parallelism={cores}")
         costs = in_turn({n: Process(c, cores) for n, c in commands.items()}, arguments.runs)
-        own = costs.pop("Liffey").seconds
+        own = costs.pop("Liffey")
         for name, other in costs.items():
-            print(f"{other.seconds / own:.2f} x as fast as {name}")
+            print(f"{own.against(other)} as fast as {name}")
         if cores == 1 and arguments.rtec:
             make_city(folder / "short", hours=2)
             if found := rtec(arguments, folder / "short"):
-                reasoning = found["events"] / found["recognition_s"]
-                print(f"{events / own / found['events_per_s']:.0f} x RTEC's events a second")
-                print(f"{events / own / reasoning:.1f} x those of RTEC's reasoning alone")
+                rate, reasoning = events / own.seconds, found["events"] / found["recognition_s"]
+                print(f"{rate / found['events_per_s']:.0f} x RTEC's events a second")
+                print(f"{rate / reasoning:.1f} x those of RTEC's reasoning alone")
     if "Flink" not in costs:
         print("Flink is left out: scripts/peers/flink_peer.py says how to install it.")
 
@@ -106,7 +106,7 @@ def history(arguments: argparse.Namespace, folder: Path) -> None:
         "a tenth of the hours": liffey(short, rules="field", report=True),
     }
     release, own, two, apart, tenth = in_turn(commands, arguments.runs).values()
-    print(f"{release.seconds / own.seconds:.2f} x as fast as the release")
+    print(f"{own.against(release)} as fast as the release")
     print_gain(own, two, apart)
     print(f"ten times the hours: {own.megabytes / tenth.megabytes:.2f} x the memory")
 
@@ -117,7 +117,7 @@ def live(arguments: argparse.Namespace, folder: Path) -> None:
     one = liffey(city, rules="field")
     commands = {"the release": released(one, arguments, folder), "one worker": Process(one)}
     release, own = in_turn(commands, arguments.runs).values()
-    print(f"{release.seconds / own.seconds:.2f} x as fast as the release")
+    print(f"{own.against(release)} as fast as the release")
     print(f"Ten times the city, {make_city(large, hours=0.6, scale=10, max_delay=300):,} events")
     both = {f"{n} worker(s)": liffey(large, n, rules="field") for n in (1, 2)}
     both["two halves"] = halves(large, False, scale=10, hours=0.6, max_delay=300)

@@ -38,6 +38,13 @@ class Cost(NamedTuple):
     seconds: float
     megabytes: float
     cpu: float
+    each: Sequence[float] = ()
+    """The seconds of each run, where these are medians."""
+
+    def against(self, other: "Cost") -> str:
+        """Say how many times as fast this is. Runs are compared in pairs, since speed drifts."""
+        ratios = [theirs / own for own, theirs in zip(self.each, other.each, strict=True)]
+        return f"{statistics.median(ratios):.2f} x ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -106,12 +113,16 @@ def cpu_cost(*arguments: str) -> tuple[float, float]:
 def in_turn(commands: Mapping[str, Command | Process], runs: int) -> dict[str, Cost]:
     """Return median costs. The commands take turns, so that a drift in speed touches them all."""
     rounds = [{name: cost(command) for name, command in commands.items()} for _ in range(runs)]
-    medians = {
-        name: Cost(*map(statistics.median, zip(*(each[name] for each in rounds), strict=True)))
-        for name in commands
-    }
-    for name, (seconds, megabytes, cpu) in medians.items():
-        each = ", ".join(f"{costs[name].seconds:.1f}" for costs in rounds)
-        used = f"CPU {cpu:.2f} s, {megabytes:.0f} MB"
-        print(f"  {name}: {seconds:.2f} s ({each}), {used}", flush=True)
+    medians = {}
+    for name in commands:
+        seconds, megabytes, cpu, _ = zip(*(each[name] for each in rounds), strict=True)
+        own = medians[name] = Cost(
+            statistics.median(seconds),
+            statistics.median(megabytes),
+            statistics.median(cpu),
+            seconds,
+        )
+        each = ", ".join(f"{run:.1f}" for run in seconds)
+        used = f"CPU {own.cpu:.2f} s, {own.megabytes:.0f} MB"
+        print(f"  {name}: {own.seconds:.2f} s ({each}), {used}", flush=True)
     return medians
