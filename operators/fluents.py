@@ -168,6 +168,8 @@ class Inertia(Holder):
 
     def advance(self, state: State, inputs: Sequence[Rows], stretch: Stretch) -> tuple[State, Rows]:
         pieces = self.pieces(state.get("holding"), inputs, merged=True)
+        if not len(pieces):
+            return {}, _NO_SPANS
         # What still holds is carried on as the initiation that gave it.
         open_ = pieces.filter(pieces.end > stretch.stop)
         holding = Rows(open_.assign(time=np.full(len(open_), stretch.stop)).columns)

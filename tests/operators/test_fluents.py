@@ -4,8 +4,9 @@ from itertools import pairwise, product
 import pytest
 
 from operators import groups, interval_ops, noise
+from operators.columns.rows import OPEN
 from operators.fluents import holds_at, holds_for, inertia, initiated_at, terminated_at
-from operators.graph.nodes import RuleError
+from operators.graph.nodes import RuleError, Stretch
 from operators.rules.events import source
 from operators.rules.expressions import col, when
 from operators.rules.sequences import consecutive
@@ -289,3 +290,10 @@ def test_a_wrong_rule_is_refused_by_name():
         holds_for("both", lit & other)
     with pytest.raises(RuleError, match=r"odd: on > 3 mixes text and a number"):
         inertia("odd", initiated_at(events, col("on") > 3))
+
+
+def test_inertia_that_has_seen_nothing_has_no_deadline_due():
+    events = switches("f")
+    kernel = inertia("f", initiated_at(events), deadline=5).step
+    state, spans = kernel.advance({}, [events.step.take(None, None)], Stretch(0, 9, 9))
+    assert (len(spans), kernel.due(state)) == (0, OPEN)
