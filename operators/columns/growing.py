@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from operators.columns.rows import Array, Column, Rows, Text
+from operators.columns.rows import Array, Column, Ints, Rows, Text
 
 _FEW_ROWS = 4096
 
@@ -17,20 +17,13 @@ class Room:
     def kept(self, rows: Rows, mask: Array) -> Rows:
         """Return what `Rows.filter` would, with room for as many rows as there were."""
         self._buffers, index = {}, mask.nonzero()[0]
-        if len(index) < _FEW_ROWS:
-            return rows.take(index)
+        return rows.take(index, self._with_room if len(index) >= _FEW_ROWS else None)
 
-        def taken(old: Array) -> Array:
-            buffer = np.empty(len(old) + len(old) // 8, old.dtype)
-            part = old.take(index, out=buffer[: len(index)], mode="clip")
-            self._buffers[id(part)] = part, buffer
-            return part
-
-        texts = {id(c): c for c in rows.columns.values() if isinstance(c, Text)}
-        made = {key: Text(taken(text.codes), text.names) for key, text in texts.items()}
-        return type(rows)(
-            {n: made[id(c)] if isinstance(c, Text) else taken(c) for n, c in rows.columns.items()}
-        )
+    def _with_room(self, old: Array, index: Ints) -> Array:
+        buffer = np.empty(len(old) + len(old) // 8, old.dtype)
+        part = old.take(index, out=buffer[: len(index)], mode="clip")
+        self._buffers[id(part)] = part, buffer
+        return part
 
     def extended(self, rows: Rows, more: Rows) -> Rows:
         """Return what `Rows.concat` would."""

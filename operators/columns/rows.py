@@ -1,6 +1,6 @@
 """The columnar types. Nothing here is changed once it is made, so threads may share it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import getitem
 from typing import Any, Self
 
@@ -68,11 +68,12 @@ class Rows:
         columns = self.columns
         return type(self)({name: columns[name] for name in names if name in columns})
 
-    def take(self, index: Ints) -> Self:
+    def take(self, index: Ints, pick: Callable[[Array, Ints], Array] | None = None) -> Self:
+        """Return the rows with these numbers. `pick` may say how to take them from one array."""
         # `entity` is usually a second name for another column.
         taken: dict[int, Column] = {}
         columns: dict[str, Column] = {}
-        pick = _taken if len(index) > _MANY_ROWS else getitem
+        pick = pick or (_taken if len(index) > _MANY_ROWS else getitem)
         for name, column in self.columns.items():
             if not isinstance(column, Text):
                 columns[name] = pick(column, index)
