@@ -8,7 +8,6 @@ import numpy as np
 
 from operators.columns.ordering import greatest
 from operators.columns.rows import NEVER, OPEN, Array, Ints, Rows, Spans, Text
-from operators.columns.text import interned
 from operators.engine.window import Tick
 
 
@@ -32,7 +31,7 @@ class Changes:
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         """`NOTHING` is known by its identity, which must survive the way to another process."""
-        return "NOTHING" if self is NOTHING else (_received, (self.names, self.times, self.rest))
+        return "NOTHING" if self is NOTHING else (Changes, (self.names, self.times, self.rest))
 
     def after(self, rows: Rows) -> Ints:
         """Return the time for each row's entity."""
@@ -65,10 +64,6 @@ class Changes:
         for text, own in zip(texts, (self.times, other.times), strict=True):
             times[text.codes] = np.minimum(times[text.codes], own)
         return Changes(texts[0].names, times, rest)
-
-
-def _received(names: Array, times: Ints, rest: int) -> Changes:
-    return Changes(interned(names), times, rest)
 
 
 NOTHING = Changes(np.array([], np.str_), np.empty(0, np.int64), OPEN)
