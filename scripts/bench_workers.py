@@ -18,7 +18,6 @@ _WORKERS = (2, 8, 32)
 
 def estimate(city: Path, runs: int, report: bool, **options: float) -> None:
     make_city(city, **options)
-    make_city(brief := city.with_name("brief"), hours=0.1, scale=options.get("scale", 1))
     # Each reader brings this many rows to a stride of a history.
     rows = RunSettings.model_fields["batch_rows"].default
     settings: dict[str, Any] = {"rules": "field", "report": report}
@@ -27,10 +26,12 @@ def estimate(city: Path, runs: int, report: bool, **options: float) -> None:
         for n in (1, *_WORKERS)
     }
     commands["two workers"] = liffey(city, 2, **settings)
-    commands["not shared out"] = liffey(brief, rules="field")
     if report:
         # This command starts up too.
         commands["not shared out"] = [sys.executable, "-m", "flows.cli", "report", city / "out"]
+    else:
+        make_city(brief := city.with_name("brief"), hours=0.1, scale=options.get("scale", 1))
+        commands["not shared out"] = liffey(brief, rules="field")
     seconds = {name: each.seconds for name, each in in_turn(commands, runs).items()}
     alone = seconds["not shared out"]
     shared = {n: (seconds[f"{n} shard(s)"] - alone) / n for n in _WORKERS}
