@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 
+from liffey.formats.opening.text import count_byte
 from liffey.results.formats import damaged, unescaped
 
 _PIECE, _MARK = 2 << 20, 4096
@@ -57,7 +58,7 @@ class Tail:
     def _whole(self, data: bytes) -> int:
         """Return the length of the whole records. In CSV, a quoted line break ends none."""
         end = data.rfind(b"\n") + 1
-        quotes = data.count(b'"', 0, end) if self._csv and b'"' in data else 0
+        quotes = count_byte(data[:end], '"') if self._csv and b'"' in data else 0
         while quotes % 2:
             earlier = data.rfind(b"\n", 0, end - 1) + 1
             quotes, end = quotes - data.count(b'"', earlier, end), earlier

@@ -7,13 +7,13 @@ import polars as pl
 
 from flows.dublin.report.answers import episodes, readings
 from flows.dublin.report.answers.bottlenecks import bottlenecks
-from flows.dublin.report.answers.equipment import Faults, work_list
+from flows.dublin.report.answers.equipment import Faults, judges, work_list
 from flows.dublin.report.answers.landmarks import Landmarks
 from flows.dublin.report.answers.punctuality import VISITS, Visits
 from flows.dublin.report.answers.sentences import Words, episode_brief
 from flows.dublin.report.answers.usual import Calendar
 from flows.dublin.report.speeds.survey import Survey
-from flows.dublin.report.stored.details import PROBABILITY
+from flows.dublin.report.stored.details import HEARD, PROBABILITY
 from flows.dublin.report.stored.findings import Findings
 from flows.dublin.report.stored.folder import Run
 from liffey.report.recent import NO_INTERVALS
@@ -74,6 +74,7 @@ class Gathered:
         self.run, self.until = run, until
         self.faults = Faults(run.city["fluents"], until)
         self.calendar = Calendar(run.city["timezone"])
+        self.reads = (*judges(run.city["fluents"]).values(), *episodes.WHOLE, PROBABILITY, HEARD)
         self._whole = self._jams = NO_INTERVALS
 
     def add(self, intervals: pl.DataFrame) -> None:

@@ -27,6 +27,8 @@ class Lines:
     `stints` are all the intervals in which a bus was on a line.
     """
 
+    reads = ("punctuality", *_HEADWAYS)
+
     def __init__(self, stints: Findings) -> None:
         self._fluents, self._until = stints.city["fluents"], stints.until
         last = stints.local(pl.lit(stints.until, pl.Int64))
@@ -38,7 +40,7 @@ class Lines:
         self._headways = pl.DataFrame(schema=_HEADWAY)
 
     def add(self, intervals: pl.DataFrame) -> None:
-        spans = intervals.filter(pl.col("fluent").is_in(["punctuality", *_HEADWAYS]))
+        spans = intervals.filter(pl.col("fluent").is_in(self.reads))
         spans = spans.with_columns(END.clip(None, self._until))
         if len(states := spans.filter(fluent="punctuality")):
             times = pl.concat([self._times, self._on_lines(states)])

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from flows.dublin.report.speeds.days import shifted, slices
+from flows.dublin.report.speeds.lookup import Lookup
 from operators.columns.ordering import ranges
 from operators.columns.rows import Array, Ints
 
@@ -23,6 +24,8 @@ class Network:
 
     def __init__(self) -> None:
         self.ways: Ints = np.empty(0, np.int64)
+        self.find = Lookup(self.ways)
+        """Gives the place of each way in `ways`."""
         self._totals = np.zeros((0, 2, HOURS), np.float32)
 
     def add(self, legs: dict[str, Array]) -> None:
@@ -31,25 +34,17 @@ class Network:
             totals = np.zeros((len(ways), 2, HOURS), np.float32)
             totals[ways.to_numpy().searchsorted(self.ways)] = self._totals
             self.ways, self._totals = ways.to_numpy(), totals
+            self.find = Lookup(self.ways)
         for some in slices(legs):
             slot = self.find(some["way"]) * (2 * HOURS) + some["clock"] // 3600
             for offset, name in ((0, "seconds"), (HOURS, "metres")):
                 np.add.at(self._totals.reshape(-1), slot + offset, some[name].astype(np.float32))
 
-    def find(self, ways: Ints) -> Ints:
-        """Return the place of each in `self.ways`. A hash is several times as quick as a search."""
-        places = np.arange(len(self.ways))
-        return pl.Series(ways).replace_strict(pl.Series(self.ways), pl.Series(places)).to_numpy()
-
     @cached_property
     def _links(self) -> tuple[Ints, Ints]:
         """Each way's neighbours, itself too: in a touching cell, and in much the same direction."""
-        found = []
-        for east, north, turn in product((-1, 0, 1), repeat=3):
-            wanted = shifted(self.ways, east, north, turn)
-            place = self.ways.searchsorted(wanted)
-            found.append(np.where(self.ways.take(place, mode="clip") == wanted, place, -1))
-        table = np.column_stack(found)
+        moves = product((-1, 0, 1), repeat=3)
+        table = np.column_stack([self.find(shifted(self.ways, *move)) for move in moves])
         return np.append(0, (table >= 0).sum(axis=1).cumsum()), table[table >= 0]
 
     def neighbours(self, ways: Ints) -> tuple[Ints, Ints]:

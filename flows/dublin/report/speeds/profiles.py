@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from flows.dublin.report.speeds.days import CELL, SECTORS, slices, ways_at
+from flows.dublin.report.speeds.lookup import Lookup
 from flows.dublin.report.speeds.network import HOURS
 from operators.columns.rows import Array, Ints
 
@@ -44,7 +45,7 @@ class Profiles:
 
     def __init__(self) -> None:
         self._routes: dict[int, list[Route]] = {}
-        self._parts: pl.DataFrame | None = None
+        self._find: Lookup | None = None
         self._seen: dict[int, int] = {}
 
     def consider(self, legs: dict[str, Array]) -> None:
@@ -86,19 +87,17 @@ class Profiles:
             self._routes[line].append(Route(line, x + 1j * y))
 
     def add(self, legs: dict[str, Array]) -> None:
-        if self._parts is None:
-            self._prepare()
-        assert self._parts is not None
+        self._find = self._find or self._prepare()
         for some in slices(legs):
             keys = _keys(some["line"], some["x"], some["y"], some["bearing"])
-            part = pl.Series(keys).replace_strict(*self._parts, default=-1).to_numpy()
+            part = self._parts[self._find(keys)]
             slot = np.where(part < 0, 0, 1 + part * HOURS + some["clock"] // 3600)
             for total, name in zip(self._totals, ("metres", "seconds"), strict=True):
                 total += np.bincount(slot, some[name], len(total) + 1)[1:]
 
     def speeds(self) -> list[tuple[Route, Array]]:
         """Return each route, with m/s by part and hour: NaN where no bus passed."""
-        if self._parts is None:
+        if self._find is None:
             return []
         metres, seconds = self._totals.reshape(2, -1, PARTS, HOURS)
         speeds = metres / np.where(seconds > 0, seconds, np.nan)
@@ -107,7 +106,8 @@ class Profiles:
             for route, speed in zip(self._kept, speeds, strict=True)
         ]
 
-    def _prepare(self) -> None:
+    def _prepare(self) -> Lookup:
+        """Return what finds a leg's key. `_parts` has the part of each, and then -1 for none."""
         ranked = sorted(
             self._routes.values(), key=lambda it: (-self._seen[it[0].line], it[0].along[-1])
         )
@@ -126,8 +126,9 @@ class Profiles:
             for turn in (0, 1, -1)
             for it in (here, here + aside, here - aside)
         ]
-        parts = {"key": np.concatenate(keys), "part": np.tile(part.real.astype(np.int64), 9)}
-        self._parts = pl.DataFrame(parts).unique("key", keep="first")
+        distinct, first = np.unique(np.concatenate(keys), return_index=True)
+        self._parts = np.append(np.tile(part.real.astype(np.int64), 9)[first], -1)
+        return Lookup(distinct)
 
 
 def _keys(line: Array, x: Array, y: Array, bearing: Array) -> Ints:
