@@ -6,7 +6,7 @@ import numpy as np
 
 from operators.columns.ordering import key_order, least, run_ends, run_starts
 from operators.columns.rows import NEVER, Array, Ints, Rows, Text
-from operators.graph.nodes import Annotator, Duration, Notes, RuleError, State, Stretch, length
+from operators.graph.nodes import Duration, Learner, Notes, RuleError, State, Stretch, length
 from operators.rules.events import Events, expect_events
 from operators.rules.expressions import Condition, Expr, Term, Value, as_expr
 from operators.rules.unnamed import nameable
@@ -110,11 +110,8 @@ def learnt(
     return Events(name, events.key, kinds, step, [seen.by(events.key)])
 
 
-class Learnt(Annotator):
-    """Keeps `sums` for each cell, which is a part of one of the `names`, as of its `last` step.
-
-    A step that is not over is shown again, so the state changes only when one ends.
-    """
+class Learnt(Learner):
+    """Keeps `sums` for each cell, which is a part of one of the `names`, as of its `last` step."""
 
     def __init__(
         self, lessons: Mapping[str, Lesson], every: int, memory: int, part: Expr | None, parts: int
@@ -124,17 +121,15 @@ class Learnt(Annotator):
         terms = [*lessons.values(), *([] if part is None else [part])]
         self.reads = frozenset().union(*(term.reads for term in terms))
 
-    def needs_past(self, start: int, stop: int) -> bool:
-        return start // self.every < stop // self.every
-
     def annotate(
         self, state: State, rows: Rows, own: Ints, stretch: Stretch
     ) -> tuple[State, Notes]:
-        names, sums, last = self._including(state, rows)
-        cell, step = self._cells(rows, names), -(-rows.time // self.every)
         begun, over = stretch.start // self.every, stretch.stop // self.every
-        taught = (cell >= 0) & (step > begun)
-        order = own[taught[own]] if begun == over else taught.nonzero()[0]
+        if begun == over:
+            return state, self._recalled(state, rows, own, over + 1)
+        names, sums, last = self._including(state, rows.entity)
+        cell, step = self._cells(rows, rows.entity.find(names)), -(-rows.time // self.every)
+        order = ((cell >= 0) & (step > begun)).nonzero()[0]
         if self.parts > 1:
             order = order[key_order(cell[order])]
 
@@ -144,42 +139,77 @@ class Learnt(Annotator):
         cells, steps = cell[leaders], step[leaders]
         group = np.full(len(rows), len(leaders))
         group[order] = starts.cumsum() - 1
-        if begun == over:
-            before = sums.take(cells, 0) * self._fading(steps - last[cells])
-        else:
-            added, kept = self._totals(rows, order, starts)
-            before = self._before(sums, last, cells, steps, added, kept)
-            done = (steps <= over).nonzero()[0]
-            done = done[run_ends(run_starts(cells[done]))]
+        added, kept = self._totals(rows, order, starts)
+        before = self._before(sums, last, cells, steps, added, kept)
+        done = (steps <= over).nonzero()[0]
+        done = done[run_ends(run_starts(cells[done]))]
+        if sums is state.get("sums"):
             sums, last = sums.copy(), last.copy()
-            sums[cells[done]] = before.take(done, 0) * kept.take(done, 0) + added.take(done, 0)
-            last[cells[done]] = steps[done]
-            names, sums, last = self._remembered(names, sums, last, over)
+        sums[cells[done]] = before.take(done, 0) * kept.take(done, 0) + added.take(done, 0)
+        last[cells[done]] = steps[done]
+        return self._remembered(names, sums, last, over), self._notes(before, group[own])
 
-        columns, first, group = {}, 0, group[own]
+    def about(self, state: State, names: Array) -> State:
+        if not state:
+            return state
+        known = _each(names).find(state["names"])
+        cells = self._cells_of(known := known[known >= 0])
+        sums, last = state["sums"].take(cells, 0), state["last"][cells]
+        return {"names": state["names"][known], "sums": sums, "last": last}
+
+    def replaced(self, state: State, names: Array, new: State) -> State:
+        known, sums, last = self._including(state, _each(names))
+        cells = self._cells_of(_each(names).find(known))
+        sums[cells], last[cells] = self._including(new, _each(names))[1:]
+        return {"names": known, "sums": sums, "last": last}
+
+    def _recalled(self, state: State, rows: Rows, own: Ints, step: int) -> Notes:
+        """Answer for rows of the step that follows the state's."""
+        rows = rows if len(own) == len(rows) else rows.take(own)
+        whose = rows.entity.find(state["names"]) if state else np.full(len(rows), -1)
+        cell = self._cells(rows, np.maximum(whose, 0))
+        known = ((cell >= 0) & (whose >= 0)).nonzero()[0]
+        before = np.zeros((len(known) + 1, self._width))
+        if len(known):
+            cells = cell[known]
+            before[1:] = state["sums"].take(cells, 0) * self._fading(step - state["last"][cells])
+        # An entity that has taught nothing has the first sums, which are blank.
+        group = np.where(cell >= 0, 0, len(before))
+        group[known] = np.arange(1, len(before))
+        return self._notes(before, group)
+
+    def _notes(self, before: Array, group: Ints) -> Notes:
+        """Give each row the answers from its group's sums. One past the last group has none."""
+        columns, first = {}, 0
         for name, lesson in self.lessons.items():
             answers = lesson.answer(before[:, first : first + lesson.sums])
             columns[name], first = np.concatenate([answers, [np.nan]])[group], first + lesson.sums
-        return {"names": names, "sums": sums, "last": last}, Notes(columns)
+        return Notes(columns)
 
-    def _including(self, state: State, rows: Rows) -> tuple[Array, Array, Ints]:
+    @property
+    def _width(self) -> int:
+        return sum(lesson.sums for lesson in self.lessons.values())
+
+    def _including(self, state: State, entity: Text) -> tuple[Array, Array, Ints]:
         """Return the state, with blank cells for the entities that are new."""
         known = state.get("names", np.array([], np.str_))
-        if state and least(rows.entity.find(known)) >= 0:
+        if state and least(entity.find(known)) >= 0:
             return known, state["sums"], state["last"]
-        present = rows.entity.names[np.bincount(rows.entity.codes).nonzero()[0]]
-        old = Text.unify([Text(np.arange(len(each)), each) for each in (known, present)])[0]
+        present = entity.names[np.bincount(entity.codes).nonzero()[0]]
+        old = Text.unify([_each(known), _each(present)])[0]
         names = old.names
-        width = sum(lesson.sums for lesson in self.lessons.values())
-        sums = np.zeros((len(names) * self.parts, width))
+        sums = np.zeros((len(names) * self.parts, self._width))
         last = np.full(len(sums), NEVER // 2)
         if state:
-            cells = (old.codes[:, None] * self.parts + np.arange(self.parts)).ravel()
+            cells = self._cells_of(old.codes)
             sums[cells], last[cells] = state["sums"], state["last"]
         return names, sums, last
 
-    def _cells(self, rows: Rows, names: Array) -> Ints:
-        own = rows.entity.find(names)
+    def _cells_of(self, entities: Ints) -> Ints:
+        return np.asarray((entities[:, None] * self.parts + np.arange(self.parts)).ravel())
+
+    def _cells(self, rows: Rows, own: Ints) -> Ints:
+        """Return each row's cell, or -1, given its entity's place among the names."""
         if self.part is None:
             return own
         part = self.part.column(rows)
@@ -224,13 +254,15 @@ class Learnt(Annotator):
         fades = [each.while_ is None for each in self.lessons.values() for _ in range(each.sums)]
         return np.asarray(np.where(fades, np.exp(-age), 1) * (age <= _FORGOTTEN))
 
-    def _remembered(
-        self, names: Array, sums: Array, last: Ints, over: int
-    ) -> tuple[Array, Array, Ints]:
+    def _remembered(self, names: Array, sums: Array, last: Ints, over: int) -> State:
         latest = last.reshape(-1, self.parts).max(axis=1)
         known = (over - latest) * (self.every / self.memory) <= _FORGOTTEN
         # A cell that is forgotten answers as a blank one does, so they go when they are many.
-        if 2 * np.count_nonzero(known) > len(known):
-            return names, sums, last
-        cells = known.repeat(self.parts)
-        return names[known], sums[cells], last[cells]
+        if 2 * np.count_nonzero(known) <= len(known):
+            cells = known.repeat(self.parts)
+            names, sums, last = names[known], sums[cells], last[cells]
+        return {"names": names, "sums": sums, "last": last}
+
+
+def _each(names: Array) -> Text:
+    return Text(np.arange(len(names)), names)

@@ -6,8 +6,10 @@ is run for just the entities and times that have changed, and none is run when n
 """
 
 import pickle
+from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +18,24 @@ from operators.columns.rows import NEVER, OPEN, Rows, Spans
 from operators.engine.holdings import Holdings
 from operators.engine.log import Log
 from operators.engine.logic import freeze, thaw
+from operators.engine.mending import interleaved, mended
 from operators.engine.patch import NOTHING, Changes, Patch, Sent, changes_of, clip
 from operators.engine.window import Tick
-from operators.graph.nodes import Annotator, Holder, Kernel, RuleError, State, Stretch
+from operators.graph.nodes import (
+    Annotator,
+    Holder,
+    Kernel,
+    Learner,
+    Notes,
+    RuleError,
+    State,
+    Stretch,
+)
 
 _FEW_ROWS = 2000
 _COMPACT_EVERY = 64
 _NO_SPANS = Spans.empty()
+_TIME = attrgetter("time")
 
 
 class _Checkpoint(NamedTuple):
@@ -132,7 +145,8 @@ class Fold:
         self._runs += 1
         self._compacts = not (live and self._runs % _COMPACT_EVERY)
 
-        while checkpoints[-1].time > since:
+        mends = isinstance(kernel, Learner) and changes and changes.rest >= checkpoints[-1].time
+        while checkpoints[-1].time > since and not mends:
             checkpoints.pop()
         self._holdings = self._holdings if live else None
         if live and isinstance(kernel, Holder):
@@ -187,23 +201,42 @@ class Fold:
     ) -> Rows:
         """The output is the patch's own rows, with more columns. So no other row is copied."""
         stop, log = self.reached, self.logs[0]
-        start, state = since, self.checkpoints[-1].state
+        start, state, parts = since, self.checkpoints[-1].state, []
         if kernel.stateless:
             rows = log.read(since - kernel.behind, changes and changes.earlier(kernel.behind))
         else:
-            self._approach(since, patch.tick.until, len(patch.rows))
+            if self.checkpoints[-1].time > since:
+                assert isinstance(kernel, Learner) and changes
+                parts = self._mend(kernel, since, changes)
+            else:
+                self._approach(since, patch.tick.until, len(patch.rows))
             start, state, _ = self.checkpoints[-1]
             rows = self._past(kernel, start, stop) or log.read(since, changes)
         asked = Stretch(since, stop, stop, changes.after if changes else None)
-        own = asked.begun(rows).nonzero()[0]
+        begun = asked.begun(rows)
+        own = (begun & (rows.time > parts[-1][0]) if parts else begun).nonzero()[0]
         stretch = Stretch(start, stop, stop, memo=self._memo)
         state, notes = kernel.annotate(state, rows, own, stretch)
         if stop > start and not kernel.stateless:
             self.checkpoints.append(_Checkpoint(stop, state, _NO_SPANS))
         rows = patch.rows.keep(self._keep) if self._keep else patch.rows
         rows = rows.filter(asked.begun(rows)) if patch.since < since else rows
-        assert len(rows) == len(own)
-        return notes.on(rows)
+        assert parts or len(rows) == len(own)
+        return interleaved(rows, [*parts, (OPEN, notes)]).on(rows)
+
+    def _mend(self, kernel: Learner, since: int, changes: Changes) -> list[tuple[int, Notes]]:
+        """Correct the checkpoints after `since`. Return the notes up to each step that they end."""
+        checkpoints, parts = self.checkpoints, []
+        for index in range(bisect_right(checkpoints, since, key=_TIME), len(checkpoints)):
+            before, old = checkpoints[index - 1 : index + 1]
+            start, stop = kernel.begun(before.time), kernel.begun(old.time)
+            state = before.state if start == stop else old.state
+            if max(start, since) < stop:
+                stretch = Stretch(start, stop, stop)
+                state, notes = mended(kernel, self.logs[0], changes, stretch, before.state, state)
+                parts.append((stop, notes))
+            checkpoints[index] = _Checkpoint(old.time, state, _NO_SPANS)
+        return parts
 
     def _past(self, kernel: Annotator, start: int, stop: int) -> Rows | None:
         needed = kernel.needs_past(start, stop)

@@ -201,6 +201,34 @@ class Annotator(Kernel, ABC):
         return state, notes.on(inputs[0].filter(begun))
 
 
+class Learner(Annotator, ABC):
+    """Its state changes only as a step ends, and its notes are numbers for every event.
+
+    In a live run the engine goes over old steps again for just the entities that have changed.
+    """
+
+    every: int
+    """The length of a step. One that is not over is shown again, so it is also `behind`."""
+
+    def begun(self, time: int) -> int:
+        """Return the end of the last step that is over at a time."""
+        return time - time % self.every
+
+    def needs_past(self, start: int, stop: int) -> bool:
+        return start < self.begun(stop)
+
+    @abstractmethod
+    def about(self, state: State, names: Array) -> State:
+        """Return what the state has of some entities, whose names are sorted."""
+
+    @abstractmethod
+    def replaced(self, state: State, names: Array, new: State) -> State:
+        """Return the state with `new` in the place of what it has of these entities.
+
+        It may change `state` to do so. That is never settled, and so never stored.
+        """
+
+
 class Holder(Kernel, ABC):
     """Keeps at most one value for each entity. Its state is the initiations that are `holding`.
 

@@ -7,8 +7,10 @@ import pytest
 
 from operators import RuleError, col, source
 from operators.columns.rows import SECOND, Rows, Text
+from operators.engine.window import Window
 from operators.graph.nodes import Stretch
 from operators.learning import Average, Run, Sum, learnt
+from tests.operators import harness
 
 EVERY, MEMORY = 10, 25
 EVENTS = source("events", per="who", x=float, w=float, side=float)
@@ -80,6 +82,24 @@ def test_cuts_and_the_order_of_ties_change_not_one_bit(seed):
     order = rng.sample(range(len(rows)), len(rows))
     cuts = sorted({-1, end, *rng.sample(range(end), end // 6)})
     np.testing.assert_array_equal(answers([rows[n] for n in order], cuts)[0], whole[order])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_late_rows_change_not_one_bit(seed):
+    rng = random.Random(seed)
+    # Entities keep coming, and some are first heard of by a late row.
+    rows = [(rng.choice([who, f"{who}{time // 150}"]), time, *r) for who, time, *r in story(seed)]
+    names = ("who", "time", "x", "w", "side")
+    records = [dict(zip(names, row, strict=True), n=n) for n, row in enumerate(rows)]
+    late = [{**r, "arrival": r["time"] + rng.choice([0, rng.randint(0, 45)])} for r in records]
+    events = source("events", per="who", x=float, w=float, side=float, n=float)
+    rule = learnt("l", events, every=EVERY, memory=MEMORY, apart=(col("side"), 2), **LESSONS)
+    window = Window(80, [3, 10, 25][seed % 3])
+    live = harness.answers([rule], {"events": late}, window=window, shards=1 + seed % 2)
+    found = Rows.concat([answer.final["l"] for answer in live])
+    found = np.column_stack([found[name] for name in LESSONS])[found["n"].argsort()]
+    np.testing.assert_array_equal(found, answers(rows, [-1, rows[-1][1]])[0])
+    np.testing.assert_allclose(found, [naive(rows, row) for row in rows], rtol=1e-9)
 
 
 def test_an_entity_that_has_gone_is_dropped_from_the_state():

@@ -7,6 +7,7 @@ from operators import apply, col, inertia, initiated_at, source
 from operators.columns.rows import SECOND, Rows, Text
 from operators.engine import local
 from operators.engine.window import Window
+from operators.learning import Average, learnt
 from operators.trailing import Mean, trailing
 from operators.worlds import Event, detector
 from operators.worlds.keyed import possible_worlds
@@ -58,6 +59,14 @@ def test_inertia_sees_each_row_once_but_for_a_late_row_s_entity(deadline):
 
     assert work(rule) == 89 * len(TANKS)
     assert work(rule, LATE) - work(rule) == 50
+
+
+def test_a_late_row_teaches_only_its_own_entity_again():
+    def rule(levels, x):
+        return learnt("usual", levels, every=120, memory=3600, mean=Average(x))
+
+    # Its tank has 48 rows in the four steps from 240 s to 720 s, and itself.
+    assert work(rule, LATE) - work(rule) == 49
 
 
 @pytest.mark.parametrize("shards", [1, 3])
