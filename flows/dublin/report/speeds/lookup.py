@@ -36,4 +36,4 @@ class Lookup:
         # One multiplication leaves the cells of a grid in few slots.
         mixed = keys.view(np.uint64) * _GOLDEN
         mixed = (mixed ^ mixed >> np.uint64(32)) * _GOLDEN
-        return (mixed >> np.uint64(64 - self._bits)).view(np.int64)
+        return np.asarray(mixed >> np.uint64(64 - self._bits)).view(np.int64)
