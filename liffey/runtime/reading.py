@@ -19,6 +19,7 @@ from liffey.clock.inputs import Intake, keys_of
 from liffey.clock.readers import Order, Reader, Reading, Report
 from liffey.results import earlier
 from liffey.results.kept import ORIGIN
+from liffey.runtime.workers.process import wake_within
 from liffey.storage.partial import locked
 from operators.engine.dataflow import input_columns
 from operators.engine.exchange import Router
@@ -72,6 +73,9 @@ class _ClockSource(FixedPartitionedSource[Any, Any], StatefulSourcePartition[Any
         self.intake, self.readers, self.reports = intake, readers, reports
 
     def list_parts(self) -> list[str]:
+        if not self.app.apart:
+            # This is the worker's thread. It has inherited the main thread's leave to wake late.
+            wake_within()
         return ["clock"]
 
     @reporting("clock")

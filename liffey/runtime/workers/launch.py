@@ -22,7 +22,7 @@ from liffey.runtime.dataflow import build
 from liffey.runtime.failures import Failure, listening, without_panics
 from liffey.runtime.monitor import Monitor
 from liffey.runtime.workers.peers import Peers
-from liffey.runtime.workers.process import print_any_name, running
+from liffey.runtime.workers.process import print_any_name, running, wake_within
 from liffey.storage.partial import locked
 from operators.engine.exchange import MOST_SHARDS
 from operators.engine.failures import listeners
@@ -116,7 +116,11 @@ def execute(
 ) -> None:
     # Each epoch ends with a wait for all workers, which only a snapshot is worth.
     epoch = timedelta(seconds=app.settings.snapshot_interval if state else 60)
-    with running():
+    with running(), ExitStack() as stack:
+        if addresses:
+            # This thread only looks for signals, and would take the worker's GIL every millisecond.
+            wake_within(0.01)
+            stack.callback(wake_within)
         cli_main(  # type: ignore[no-untyped-call]
             flow,
             process_id=number if addresses else None,

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8  # glibc's names for them, in malloc.h
+_SET_TIMER_SLACK = 29  # Linux's PR_SET_TIMERSLACK, in prctl.h
 _YOUNG_OBJECTS = 20_000
 
 
@@ -50,6 +51,12 @@ def running() -> Iterator[None]:
         yield
     finally:
         gc.unfreeze()
+
+
+def wake_within(seconds: float = 50e-6) -> None:
+    """Let Linux wake this thread, and those that it starts, so much later than it asks."""
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL(None).prctl(_SET_TIMER_SLACK, ctypes.c_ulong(round(seconds * 1e9)), 0, 0, 0)
 
 
 def give_back_memory() -> None:
