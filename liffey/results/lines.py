@@ -8,19 +8,22 @@ five pieces that are looked up.
 import json
 import re
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from functools import lru_cache
+from operator import add
 
 import numpy as np
 import polars as pl
 
 from liffey.results.formats import FORMULA, TIME_FORMAT, distinct_times
-from liffey.results.published import Times
-from operators.columns.rows import Array, Ints, Rows, Text, shown
+from liffey.results.published import Times, utc
+from operators.columns.rows import SECOND, Array, Ints, Rows, Text, shown
 
 Fluents = Sequence[tuple[str, Rows]]
 _Part = tuple[Sequence[str], Ints]
 """Some pieces, and which of them each line has."""
 _LONGEST = 256
+_SECONDS = [f":{second:02}Z" for second in range(60)]
 _NEEDS_QUOTES = re.compile(r'[,"\r\n]|\A\Z')
 
 
@@ -108,11 +111,25 @@ def _times(fluents: Fluents, times: Times, *more: int) -> tuple[list[str], bool,
     """Return the distinct times, whether they are text, and which are the starts, ends and more."""
     edges = [spans[edge] for edge in ("start", "time") for _, spans in fluents]
     distinct, which = distinct_times(np.concatenate([*edges, np.array(more, np.int64)]))
-    reported = pl.select(times(pl.lit(pl.Series(distinct)))).to_series()
-    dates, size = reported.dtype.is_temporal(), (len(which) - len(more)) // 2
+    size = (len(which) - len(more)) // 2
+    return *_spelt(distinct, times), which[:size], which[size : 2 * size], which[2 * size :]
+
+
+def _spelt(micros: Ints, times: Times) -> tuple[list[str], bool]:
+    """The times are sorted. Whole seconds of UTC, as most are, need no query of Polars."""
+    seconds, parts = np.divmod(micros, SECOND)
+    if times is utc and len(micros) and not parts.any() and 0 <= seconds[0] <= seconds[-1] < 1e11:
+        minutes, seconds = (each.tolist() for each in np.divmod(seconds, 60))
+        return [*map(add, map(_minute, minutes), map(_SECONDS.__getitem__, seconds))], True
+    reported = pl.select(times(pl.lit(pl.Series(micros)))).to_series()
+    dates = reported.dtype.is_temporal()
     spelt = reported.dt.to_string(TIME_FORMAT) if dates else reported.cast(pl.String)
-    starts, ends, others = which[:size], which[size : 2 * size], which[2 * size :]
-    return spelt.to_list(), dates, starts, ends, others
+    return spelt.to_list(), dates
+
+
+@lru_cache(maxsize=1 << 12)
+def _minute(minutes: int) -> str:
+    return f"{datetime.fromtimestamp(60 * minutes, UTC):%Y-%m-%dT%H:%M}"
 
 
 def _cell(text: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from liffey.results.formats import TIME_FORMAT
+from operators.columns.ordering import greatest
 from operators.columns.rows import NEVER, OPEN, Rows, Spans, Text, shown
 from operators.engine.window import Tick
 from operators.rules.events import Events
@@ -78,7 +79,8 @@ def event_rows(rule: Events, rows: Rows, times: Times) -> EventRows:
 def frame_of(rows: Rows) -> pl.DataFrame:
     """Return rows as a frame. Times stay microseconds, and an open end is null."""
     columns = {n: strings([c]) if isinstance(c, Text) else c for n, c in rows.columns.items()}
-    return pl.DataFrame(columns, nan_to_null=True).with_columns(_known(pl.col("time")))
+    frame = pl.DataFrame(columns, nan_to_null=True)
+    return frame.with_columns(_known(pl.col("time"))) if greatest(rows.time) >= OPEN else frame
 
 
 def intervals_frame(fluents: Iterable[tuple[str, Rows]], times: Times) -> pl.DataFrame:

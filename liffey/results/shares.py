@@ -66,7 +66,7 @@ class Share:
             rows = answer.final[name]
             for day, part in _by_day([rows], contents) if len(rows) else ():
                 frame = frame_of(rows if isinstance(part, slice) else rows.take(part))
-                texts[name, day] = csv_bytes(table.shape(frame).select(table.columns))
+                texts[name, day] = csv_bytes(table.shape(frame)[list(table.columns)])
             if table.send:
                 intervals = len(instead := table.send(frame_of(rows)))
                 published = published and replace(published, intervals=instead)
