@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
+from liffey.clock.inputs import Files
 from liffey.results.folder import Folder
 from liffey.results.shares import Outcome
 from liffey.results.totals import Summary, Totals, describe
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 _SUMMARY_SHARE = 0.005
 """Of a run's time, the most that may go on the notes of its summary so far."""
+_PROGRESS_EVERY = 0.5
 
 
 class FolderSink(FixedPartitionedSink[Outcome, Any]):
@@ -36,7 +38,11 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
         record = app.record if app.keeps_input else None
         self.folder = app.out and Folder(app.out, app.contents, app.static, record, saved)
         self._known: Summary = {}
-        self._next_summary = 0.0
+        self._next_summary = self._next_progress = 0.0
+        self._noted = True
+        # Only where the next tick is sure to follow at once may its progress stand for this one's.
+        recorded = all(isinstance(each, Files) for each in app.inputs.values())
+        self._pause = _PROGRESS_EVERY if recorded and app.settings.speed is None else 0
 
     def write_batch(self, values: list[Outcome]) -> None:
         for outcome in values:
@@ -46,11 +52,17 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
                 self.folder.add(outcome)
                 if outcome.tick.query is not None:
                     self.app.queried(self.folder.path)
+                self._noted = outcome.tick.last
                 if outcome.tick.last:
                     self._finish(self.folder)
-                elif outcome is values[-1]:
-                    self.folder.note_progress(self._so_far(), self.app.resumable)
+                elif outcome is values[-1] and time.monotonic() >= self._next_progress:
+                    self._note_progress()
             self.app.monitor.answered(self.totals, outcome)
+
+    def _note_progress(self) -> None:
+        if self.folder and not self._noted:
+            self._noted, self._next_progress = True, time.monotonic() + self._pause
+            self.folder.note_progress(self._so_far(), self.app.resumable)
 
     def _summary(self) -> Summary:
         app, began = self.app, self.app.monitor.began
@@ -87,9 +99,11 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
                 print(describe(folder.path, summary, app.describe(summary)), flush=True)
 
     def snapshot(self) -> Any:
+        self._note_progress()
         files = self.folder.snapshot(self.app.resumable) if self.folder else {"files": {}}
         return freeze({"totals": self.totals.save(), **files})
 
     def close(self) -> None:
+        self._note_progress()
         if self.folder:
             self.folder.close()
