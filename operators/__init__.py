@@ -22,7 +22,7 @@ else:
             return import_module(f"operators.{name}")
         if name.startswith("_") or name not in __dir__():
             raise AttributeError(f"module 'operators' has no attribute {name!r}")
-        return getattr(import_module("operators.public"), name)
+        return globals().setdefault(name, getattr(import_module("operators.public"), name))
 
     def __dir__() -> list[str]:
         return [name for name in dir(import_module("operators.public")) if name[0] != "_"]

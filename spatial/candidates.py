@@ -10,7 +10,7 @@ import threading
 import numpy as np
 from numpy.typing import NDArray
 
-from spatial.parts import INSIDE, Points
+from spatial.parts import Points
 from spatial.sphere import EARTH_RADIUS, METRES_PER_DEGREE, Floats, Indexes, unit_vectors
 
 _BITS = 4
@@ -109,10 +109,8 @@ class Candidates:
         for at in range(0, len(part), _PAIRS_AT_ONCE):
             some, owners = part[at : at + _PAIRS_AT_ONCE], owner[at : at + _PAIRS_AT_ONCE]
             t = used[owners]
-            metres = self._parts.distance(some[:, None, None], lon[t, None, :], lat[t, :, None])
-            near = metres <= self._radius + corner[t, None, None]
-            # A cell's centre cannot tell whether the rest of the cell is inside a polygon.
-            near[self._parts.kind[some] == INSIDE] = True
+            centres, reach = (lon[t, None, :], lat[t, :, None]), self._radius + corner[t]
+            near = self._parts.near(some[:, None, None], *centres, reach[:, None, None])
             pair, cell = np.divmod(np.flatnonzero(near), _CELLS)
             found.append((owners[pair] * _CELLS + cell) << 32 | some[pair])
         entries = np.sort(np.concatenate(found))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from spatial import sphere
-from spatial.sphere import Floats, Indexes
+from spatial.sphere import Floats, Indexes, Mask
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
@@ -34,6 +34,10 @@ class Points:
     def distance(self, part: Indexes, lon: Floats, lat: Floats) -> Floats:
         """Return metres from positions to parts, broadcasting the three."""
         return sphere.distance(lon, lat, self.lon[part], self.lat[part])
+
+    def near(self, part: Indexes, lon: Floats, lat: Floats, metres: Floats) -> Mask:
+        """Say whether parts may be so close to some positions, broadcasting as `distance` does."""
+        return sphere.within(lon, lat, self.lon[part], self.lat[part], metres)
 
 
 class Shapes(Points):
@@ -76,6 +80,10 @@ class Shapes(Points):
             metres[inside] = np.where(held, 0, np.inf)
         return metres
 
+    def near(self, part: Indexes, lon: Floats, lat: Floats, metres: Floats) -> Mask:
+        # A position cannot tell whether those around it are inside a polygon.
+        return (self.distance(part, lon, lat) <= metres) | (self.kind[part] == INSIDE)
+
 
 class _Inside:
     """A polygon as seen from the Earth's centre, where great circles are straight lines."""
@@ -102,7 +110,7 @@ class _Inside:
         turned: Floats = points @ self._axes
         return turned[:, :2] / np.where(turned[:, 2:] > 0, turned[:, 2:], np.nan)
 
-    def holds(self, points: Floats) -> np.typing.NDArray[np.bool_]:
+    def holds(self, points: Floats) -> Mask:
         import shapely
 
         flat = self._project(points)

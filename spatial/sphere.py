@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Floats: TypeAlias = NDArray[np.float64]
 Indexes: TypeAlias = NDArray[np.int64]
+Mask: TypeAlias = NDArray[np.bool_]
 
 EARTH_RADIUS = 6_371_008.8
 METRES_PER_DEGREE = EARTH_RADIUS * np.pi / 180
@@ -14,12 +15,21 @@ METRES_PER_DEGREE = EARTH_RADIUS * np.pi / 180
 
 def distance(lon1: ArrayLike, lat1: ArrayLike, lon2: ArrayLike, lat2: ArrayLike) -> Floats:
     """Return great-circle metres between positions, broadcasting as NumPy does."""
-    x1, y1, x2, y2 = (np.asarray(v, np.float64) for v in (lon1, lat1, lon2, lat2))
-    half = np.pi / 360
-    narrowing = np.cos(np.radians(y1)) * np.cos(np.radians(y2))
-    haversine = np.sin((y2 - y1) * half) ** 2 + narrowing * np.sin((x2 - x1) * half) ** 2
+    haversine = _haversine(*(np.asarray(v, np.float64) for v in (lon1, lat1, lon2, lat2)))
     metres: Floats = 2 * EARTH_RADIUS * np.arcsin(np.sqrt(haversine.clip(0, 1)))
     return metres
+
+
+def within(lon1: Floats, lat1: Floats, lon2: Floats, lat2: Floats, metres: Floats) -> Mask:
+    """Say whether the `distance` may be at most so many metres. This is quicker to work out."""
+    angle = metres / (2 * EARTH_RADIUS)
+    return _haversine(lon1, lat1, lon2, lat2) <= np.where(angle < 1.5, np.sin(angle) ** 2, 2)
+
+
+def _haversine(x1: Floats, y1: Floats, x2: Floats, y2: Floats) -> Floats:
+    half = np.pi / 360
+    narrowing = np.cos(np.radians(y1)) * np.cos(np.radians(y2))
+    return np.sin((y2 - y1) * half) ** 2 + narrowing * np.sin((x2 - x1) * half) ** 2
 
 
 def unit_vectors(lon: Floats, lat: Floats) -> Floats:
@@ -56,7 +66,7 @@ def wrapped(lon: Floats) -> Floats:
     return np.where(np.abs(lon) <= 180, lon, (lon + 180) % 360 - 180)
 
 
-def on_earth(lon: Floats, lat: Floats) -> NDArray[np.bool_]:
+def on_earth(lon: Floats, lat: Floats) -> Mask:
     """Return which rows are positions at all."""
     return np.isfinite(lon) & (np.abs(lat) <= 90)
 

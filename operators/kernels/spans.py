@@ -5,7 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.columns.ordering import key_order, pack, ranges, run_ends, run_starts
+from operators.columns.ordering import (
+    greatest,
+    key_order,
+    least,
+    pack,
+    ranges,
+    run_ends,
+    run_starts,
+)
 from operators.columns.rows import Ints, Rows, Spans, Text
 
 Decide = Callable[[Sequence[Ints]], Mapping[str, NDArray[np.bool_]]]
@@ -89,10 +97,19 @@ def look_up(entity: Text, time: Ints, spans: Spans) -> Ints:
     """Return how many intervals hold of each entity at its time. Neither need be sorted."""
     counts, owner = np.zeros(len(time), np.int64), spans.entity.find(entity.names)
     spans, owner = spans.filter(owner >= 0), owner[owner >= 0]
-    has_spans = np.bincount(owner, minlength=len(entity.names)) > 0
-    asked = np.flatnonzero(has_spans[entity.codes])
-    if len(asked):
-        edges = np.concatenate([spans.start, spans.end]).clip(time.min() - 1, time.max())
+    if not (len(time) and len(spans)):
+        return counts
+    low, high = least(time) - 1, greatest(time)
+    edges = np.concatenate([spans.start, spans.end]).clip(low, high)
+    # A search is slow. It is needed only in the parts of the time that an entity's intervals touch.
+    shift = max((high - low).bit_length() - 6, 0)
+    first, last = np.left_shift(np.uint64(1), (edges - low >> shift).astype(np.uint64)).reshape(
+        2, -1
+    )
+    touched = np.zeros(len(entity.names), np.uint64)
+    np.bitwise_or.at(touched, owner, last - first | last)
+    bits = touched.take(entity.codes) >> (time - low >> shift).view(np.uint64)
+    if len(asked := (bits & 1).astype(bool).nonzero()[0]):
         at, edge = pack((entity.codes[asked], time[asked]), (np.tile(owner, 2), edges))
         order = edge.argsort()
         holding = np.append(0, np.where(order < len(spans), 1, -1).cumsum())

@@ -8,7 +8,7 @@ import polars as pl
 
 from flows.dublin.city.city import City
 from liffey.report.packing import numbers, rising
-from operators.columns.ordering import run_starts
+from operators.columns.ordering import key_order, run_starts
 from operators.columns.rows import Array, Ints
 
 FINEST = 22
@@ -94,7 +94,7 @@ class Tracks:
         return unplaced
 
     def _add_up(self, cells: Ints, counts: Ints) -> None:
-        order = cells.argsort(kind="stable")
+        order = key_order(cells)
         first = np.flatnonzero(run_starts(cells[order]))
         self._cells, self._counts = cells[order[first]], np.add.reduceat(counts[order], first)
 
