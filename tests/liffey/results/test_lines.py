@@ -6,7 +6,7 @@ import pytest
 from flows.soccer.tables import seconds
 from liffey.results.formats import csv_bytes, jsonl_bytes
 from liffey.results.lines import interval_lines, update_lines
-from liffey.results.published import intervals_frame, updates_frame
+from liffey.results.published import intervals_frame, updates_frame, utc
 from liffey.runtime.application import _TIMES
 from operators.columns.rows import OPEN, SEPARATOR, Spans, Text
 
@@ -44,6 +44,14 @@ def test_lines_are_the_bytes_that_polars_writes(times):
         assert interval_lines(given, times).text(np.array([0])) == csv_bytes(frame[:1])
         expected = jsonl_bytes(updates_frame(query, given, times))
         assert update_lines(query, given, times).text() == expected
+
+
+def test_a_list_of_names_that_comes_again_is_spelt_the_same():
+    rng, names = random.Random(0), Text.of(["a", "b,", "=cc", "d" * 30, "e" * 300, "é"])
+    for code in rng.sample(range(6), 6) * 2:
+        entity, time = names.take(np.array([code, 0])), np.array([0, 10**6])
+        given = [("f", Spans.of(entity, Text.repeat("v", 2), time, time + 10**6))]
+        assert interval_lines(given, utc).text() == csv_bytes(intervals_frame(given, utc))
 
 
 def test_plain_seconds_are_written_as_they_were_given():
