@@ -82,7 +82,7 @@ class Shapes(Points):
 
     def near(self, part: Indexes, lon: Floats, lat: Floats, metres: Floats) -> Mask:
         # A position cannot tell whether those around it are inside a polygon.
-        return (self.distance(part, lon, lat) <= metres) | (self.kind[part] == INSIDE)
+        return np.asarray((self.distance(part, lon, lat) <= metres) | (self.kind[part] == INSIDE))
 
 
 class _Inside:

@@ -29,7 +29,7 @@ def within(lon1: Floats, lat1: Floats, lon2: Floats, lat2: Floats, metres: Float
 def _haversine(x1: Floats, y1: Floats, x2: Floats, y2: Floats) -> Floats:
     half = np.pi / 360
     narrowing = np.cos(np.radians(y1)) * np.cos(np.radians(y2))
-    return np.sin((y2 - y1) * half) ** 2 + narrowing * np.sin((x2 - x1) * half) ** 2
+    return np.asarray(np.sin((y2 - y1) * half) ** 2 + narrowing * np.sin((x2 - x1) * half) ** 2)
 
 
 def unit_vectors(lon: Floats, lat: Floats) -> Floats:
