@@ -1,7 +1,9 @@
 """The sink that owns the results folder, and ends the run with its summary."""
 
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
@@ -40,29 +42,53 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
         self._known: Summary = {}
         self._next_summary = self._next_progress = 0.0
         self._noted = True
+        self._writing: list[Future[None]] = []
         # Only where the next tick is sure to follow at once may its progress stand for this one's.
         recorded = all(isinstance(each, Files) for each in app.inputs.values())
         self._pause = _PROGRESS_EVERY if recorded and app.settings.speed is None else 0
 
     def write_batch(self, values: list[Outcome]) -> None:
+        self._wait()
         for outcome in values:
             for share in outcome.shares:
                 self.totals.add(share.totals)
             if self.folder:
-                self.folder.add(outcome)
-                if outcome.tick.query is not None:
-                    self.app.queried(self.folder.path)
-                self._noted = outcome.tick.last
-                if outcome.tick.last:
-                    self._finish(self.folder)
-                elif outcome is values[-1] and time.monotonic() >= self._next_progress:
-                    self._note_progress()
+                self._add(self.folder, outcome)
             self.app.monitor.answered(self.totals, outcome)
+        if time.monotonic() >= self._next_progress:
+            self._note_progress()
+
+    def _add(self, folder: Folder, outcome: Outcome) -> None:
+        tick = outcome.tick
+        self._noted = tick.last
+        if tick.query is None and not tick.last:
+            # A stride of a history is large, and the other workers would wait while it is written.
+            self._writing.append(self._writer.submit(folder.add, outcome))
+            return
+        self._wait()
+        folder.add(outcome)
+        if tick.query is not None:
+            self.app.queried(folder.path)
+        if tick.last:
+            self._finish(folder)
+
+    @cached_property
+    def _writer(self) -> ThreadPoolExecutor:
+        """The folder stays locked until this has done."""
+        return self.app.monitor.opened.enter_context(ThreadPoolExecutor(1))
+
+    def _wait(self) -> None:
+        while self._writing:
+            self._writing.pop(0).result()
 
     def _note_progress(self) -> None:
         if self.folder and not self._noted:
             self._noted, self._next_progress = True, time.monotonic() + self._pause
-            self.folder.note_progress(self._so_far(), self.app.resumable)
+            note = partial(self.folder.note_progress, self._so_far(), self.app.resumable)
+            if self._writing:
+                self._writing.append(self._writer.submit(note))
+            else:
+                note()
 
     def _summary(self) -> Summary:
         app, began = self.app, self.app.monitor.began
@@ -99,11 +125,13 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
                 print(describe(folder.path, summary, app.describe(summary)), flush=True)
 
     def snapshot(self) -> Any:
+        self._wait()
         self._note_progress()
         files = self.folder.snapshot(self.app.resumable) if self.folder else {"files": {}}
         return freeze({"totals": self.totals.save(), **files})
 
     def close(self) -> None:
+        self._wait()
         self._note_progress()
         if self.folder:
             self.folder.close()
