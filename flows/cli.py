@@ -8,8 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from liffey.runtime import process
 from liffey.runtime.command import add_overrides, add_run_options, launch_application, run_command
-from liffey.runtime.workers import process
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from liffey.runtime.workers import process
+from liffey.runtime import process
 from scripts.measuring import NINE, make_city, parser, rtec
 
 _HOURS, _WARM_UP = 4, 120

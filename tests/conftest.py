@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from liffey.runtime.workers import process
+from liffey.runtime import process
 
 # The tests run side by side, so each keeps to one core.
 process.prepare(threads=1)

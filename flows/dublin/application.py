@@ -21,7 +21,7 @@ from liffey.results.contents import Table
 from liffey.results.published import utc
 from liffey.results.totals import Summary
 from liffey.runtime.application import Application
-from liffey.runtime.workers.process import give_back_memory
+from liffey.runtime.process import give_back_memory
 from operators import Fluent
 from operators.graph.nodes import walk
 from operators.rules.events import Input as Stream

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from liffey.runtime.workers import process
+from liffey.runtime import process
 
 _MOST_WORKERS = 64
 

@@ -19,7 +19,7 @@ from liffey.clock.inputs import Intake, keys_of
 from liffey.clock.readers import Order, Reader, Reading, Report
 from liffey.results import earlier
 from liffey.results.kept import ORIGIN
-from liffey.runtime.workers.process import wake_within
+from liffey.runtime.process import wake_within
 from liffey.storage.partial import locked
 from operators.engine.dataflow import input_columns
 from operators.engine.exchange import Router

@@ -17,7 +17,7 @@ from flows.dublin.report.stored.folder import Run
 from flows.dublin.report.stored.names import PAGE
 from liffey.report.document import json_text
 from liffey.report.recent import NO_INTERVALS
-from liffey.runtime.workers.process import give_back_memory
+from liffey.runtime.process import give_back_memory
 from liffey.storage.names import REJECTED
 from liffey.storage.partial import write_whole
 from operators.columns.rows import NEVER

@@ -21,8 +21,8 @@ from liffey.runtime import recovery
 from liffey.runtime.dataflow import build
 from liffey.runtime.failures import Failure, listening, without_panics
 from liffey.runtime.monitor import Monitor
+from liffey.runtime.process import print_any_name, running, wake_within
 from liffey.runtime.workers.peers import Peers
-from liffey.runtime.workers.process import print_any_name, running, wake_within
 from liffey.storage.partial import locked
 from operators.engine.exchange import MOST_SHARDS
 from operators.engine.failures import listeners

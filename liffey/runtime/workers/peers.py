@@ -16,7 +16,7 @@ from typing import Any, Self
 
 _START_LIMIT = 120
 _MAIN = (
-    "from liffey.runtime.workers import process; process.prepare(1); process.starting(); "
+    "from liffey.runtime import process; process.prepare(1); process.starting(); "
     "from liffey.runtime.workers import worker; worker.main()"
 )
 
