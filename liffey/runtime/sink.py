@@ -3,12 +3,11 @@
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from bytewax.outputs import FixedPartitionedSink, StatefulSinkPartition
 
-from liffey.clock.inputs import Files
 from liffey.results.folder import Folder
 from liffey.results.shares import Outcome
 from liffey.results.totals import Summary, Totals, describe
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 
 _SUMMARY_SHARE = 0.005
 """Of a run's time, the most that may go on the notes of its summary so far."""
-_PROGRESS_EVERY = 0.5
 
 
 class FolderSink(FixedPartitionedSink[Outcome, Any]):
@@ -40,12 +38,8 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
         record = app.record if app.keeps_input else None
         self.folder = app.out and Folder(app.out, app.contents, app.static, record, saved)
         self._known: Summary = {}
-        self._next_summary = self._next_progress = 0.0
-        self._noted = True
+        self._next_summary = 0.0
         self._writing: list[Future[None]] = []
-        # Only where the next tick is sure to follow at once may its progress stand for this one's.
-        recorded = all(isinstance(each, Files) for each in app.inputs.values())
-        self._pause = _PROGRESS_EVERY if recorded and app.settings.speed is None else 0
 
     def write_batch(self, values: list[Outcome]) -> None:
         self._wait()
@@ -53,17 +47,17 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
             for share in outcome.shares:
                 self.totals.add(share.totals)
             if self.folder:
-                self._add(self.folder, outcome)
+                self._add(self.folder, outcome, latest=outcome is values[-1])
             self.app.monitor.answered(self.totals, outcome)
-        if time.monotonic() >= self._next_progress:
-            self._note_progress()
 
-    def _add(self, folder: Folder, outcome: Outcome) -> None:
-        tick = outcome.tick
-        self._noted = tick.last
+    def _add(self, folder: Folder, outcome: Outcome, latest: bool) -> None:
+        tick, resumable = outcome.tick, self.app.resumable
         if tick.query is None and not tick.last:
             # A stride of a history is large, and the other workers would wait while it is written.
-            self._writing.append(self._writer.submit(folder.add, outcome))
+            later = self._writer.submit
+            self._writing.append(later(folder.add, outcome))
+            if latest:
+                self._writing.append(later(folder.note_progress, self._so_far(), resumable))
             return
         self._wait()
         folder.add(outcome)
@@ -71,6 +65,8 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
             self.app.queried(folder.path)
         if tick.last:
             self._finish(folder)
+        elif latest:
+            folder.note_progress(self._so_far(), resumable)
 
     @cached_property
     def _writer(self) -> ThreadPoolExecutor:
@@ -80,15 +76,6 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
     def _wait(self) -> None:
         while self._writing:
             self._writing.pop(0).result()
-
-    def _note_progress(self) -> None:
-        if self.folder and not self._noted:
-            self._noted, self._next_progress = True, time.monotonic() + self._pause
-            note = partial(self.folder.note_progress, self._so_far(), self.app.resumable)
-            if self._writing:
-                self._writing.append(self._writer.submit(note))
-            else:
-                note()
 
     def _summary(self) -> Summary:
         app, began = self.app, self.app.monitor.began
@@ -126,12 +113,10 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
 
     def snapshot(self) -> Any:
         self._wait()
-        self._note_progress()
         files = self.folder.snapshot(self.app.resumable) if self.folder else {"files": {}}
         return freeze({"totals": self.totals.save(), **files})
 
     def close(self) -> None:
         self._wait()
-        self._note_progress()
         if self.folder:
             self.folder.close()
