@@ -74,6 +74,14 @@ def slices(legs: dict[str, Array]) -> Iterator[dict[str, Array]]:
         yield {name: column[start : start + AT_ONCE] for name, column in legs.items()}
 
 
+def tally(column: Array) -> Ints:
+    """Count each small number. `np.bincount` would first copy the whole column, to 64 bits."""
+    counts = np.zeros(int(column.max(initial=0)) + 1, np.int64)
+    for start in range(0, len(column), AT_ONCE):
+        counts += np.bincount(column[start : start + AT_ONCE], minlength=len(counts))
+    return counts
+
+
 class Days:
     """A day's legs have `way`, `clock` (seconds from midnight), `x` and `y` for their position.
 
@@ -85,6 +93,7 @@ class Days:
         self.lines: dict[str, int] = {"": 0}
         self._file = tempfile.TemporaryFile()  # noqa: SIM115 - it goes when this does
         weakref.finalize(self, self._file.close)
+        self._types: dict[str, np.dtype] = {}
         self._parts: dict[int, list[tuple[int, int]]] = {}
         """For each day, where each of its parts begins in the file, and how many legs that has."""
 
@@ -113,14 +122,12 @@ class Days:
         return frozenset(self._parts)
 
     def read(self, *without: str) -> Iterator[tuple[int, dict[str, Array]]]:
-        """Yield each day with its legs, less the columns that are not needed."""
+        """Yield each day with its legs, less some columns. The next day overwrites the arrays."""
+        sizes = {day: sum(count for _, count in parts) for day, parts in self._parts.items()}
+        kept = [name for name in self._types if name not in without]
+        room = {name: np.empty(max(sizes.values(), default=0), self._types[name]) for name in kept}
         for day, parts in sorted(self._parts.items()):
-            size, filled = sum(count for _, count in parts), 0
-            legs = {
-                name: np.empty(size, kind)
-                for name, kind in self._types.items()
-                if name not in without
-            }
+            legs, filled = {name: column[: sizes[day]] for name, column in room.items()}, 0
             for start, count in parts:
                 for name, kind in self._types.items():
                     if name in legs:
@@ -129,4 +136,4 @@ class Days:
                     start += count * kind.itemsize
                 filled += count
             yield day, legs
-            legs.clear()  # The caller still holds them while the next day is read.
+            legs.clear()  # The caller would hold the last day's through its next pass.

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from flows.dublin.report.speeds.days import AT_ONCE, QUARTER, QUARTERS, slices
+from flows.dublin.report.speeds.days import AT_ONCE, QUARTER, QUARTERS, slices, tally
 from flows.dublin.report.speeds.network import Network
 from operators.columns.rows import Array, Ints
 
@@ -48,10 +48,14 @@ def jammed(legs: dict[str, Array], network: Network) -> pl.DataFrame:
 
 def _slow(legs: dict[str, Array], network: Network) -> tuple[Ints, Array, Ints]:
     """Return each leg's slot and whether it is slow, and the slots around which enough is lost."""
-    usual = np.bincount(legs["seconds"]).cumsum().searchsorted(len(legs["way"]) / 2)
+    usual = tally(legs["seconds"]).cumsum().searchsorted(len(legs["way"]) / 2)
     all_excess, all_lost = np.zeros((2, size := len(network.ways) * _SLOTS), np.float32)
-    slots, are_slow, has_slow = [], [], np.zeros(size, bool)
-    for some in slices(legs):
+    found = {
+        "slot": np.empty_like(legs["way"], np.min_scalar_type(size)),
+        "is_slow": np.empty_like(legs["way"], bool),
+    }
+    has_slow = np.zeros(size, bool)
+    for some in slices(legs | found):
         way, seconds = network.find(some["way"]), some["seconds"]
         slot, pace = way * _SLOTS + some["clock"] // QUARTER, network.pace.take(way)
         moving = (seconds < _STOOD * usual) & (pace < _STAND_PACE)
@@ -62,12 +66,11 @@ def _slow(legs: dict[str, Array], network: Network) -> tuple[Ints, Array, Ints]:
         np.add.at(all_excess, slot, excess.astype(np.float32, copy=False))
         np.add.at(all_lost, slot, lost.astype(np.float32, copy=False))
         has_slow[slot[is_slow]] = True
-        slots.append(slot.astype(np.min_scalar_type(size)))
-        are_slow.append(is_slow)
+        some["slot"][:], some["is_slow"][:] = slot, is_slow
     cores = np.flatnonzero(has_slow)
     cores = cores[_combined(np.add, all_excess, cores, network) >= 0]
     cores = cores[_combined(np.add, all_lost, cores, network) >= _LEAST_LOST]
-    return np.concatenate(slots), np.concatenate(are_slow), cores
+    return found["slot"], found["is_slow"], cores
 
 
 def _with_two_buses(cores: Ints, slot: Ints, bus: Ints, network: Network) -> Ints:

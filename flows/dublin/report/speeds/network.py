@@ -29,7 +29,8 @@ class Network:
         self._totals = np.zeros((0, 2, HOURS), np.float32)
 
     def add(self, legs: dict[str, Array]) -> None:
-        ways = pl.Series(legs["way"]).unique().append(pl.Series(self.ways)).unique().sort()
+        taken = (pl.Series(some["way"]).unique() for some in slices(legs))
+        ways = pl.concat([pl.Series(self.ways), *taken]).unique().sort()
         if len(ways) > len(self.ways):
             totals = np.zeros((len(ways), 2, HOURS), np.float32)
             totals[ways.to_numpy().searchsorted(self.ways)] = self._totals

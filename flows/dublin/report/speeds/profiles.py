@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from flows.dublin.report.speeds.days import CELL, SECTORS, slices, ways_at
+from flows.dublin.report.speeds.days import CELL, SECTORS, slices, tally, ways_at
 from flows.dublin.report.speeds.lookup import Lookup
 from flows.dublin.report.speeds.network import HOURS
 from operators.columns.rows import Array, Ints
@@ -50,15 +50,16 @@ class Profiles:
 
     def consider(self, legs: dict[str, Array]) -> None:
         """Take a line's routes from the day on which it ran most, or nearly."""
-        counts = np.bincount(legs["line"])[:_LINES].tolist()
+        counts = tally(legs["line"])[:_LINES].tolist()
         better = [n for n, c in enumerate(counts) if n and c > 2 * self._seen.get(n, 0)]
         if not better:
             return
         self._seen |= {line: counts[line] for line in better}
         # A few of a busy line's buses are enough to choose from.
         share = np.zeros(legs["line"].max() + 1)
-        share[better] = _ENOUGH_LEGS / np.array(counts)[better]
-        taken = np.flatnonzero(legs["bus"] < (share * (1 << 20)).take(legs["line"]))
+        share[better] = _ENOUGH_LEGS / np.array(counts)[better] * (1 << 20)
+        few = [some["bus"] < share.take(some["line"]) for some in slices(legs)]
+        taken = np.flatnonzero(np.concatenate(few))
         for line in set(better) - set(np.unique(legs["line"][taken]).tolist()):
             taken = np.append(taken, np.flatnonzero(legs["line"] == line))
         legs = {name: column.take(taken) for name, column in legs.items()}

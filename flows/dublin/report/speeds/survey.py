@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import polars as pl
 
-from flows.dublin.report.speeds.days import QUARTER, Days, Plane
+from flows.dublin.report.speeds.days import QUARTER, Days, Plane, tally
 from flows.dublin.report.speeds.jams import jammed
 from flows.dublin.report.speeds.network import Network
 from flows.dublin.report.speeds.packing import Batch
@@ -37,7 +37,7 @@ class Survey:
         profiles, jams = Profiles(), Jams(self._network)
         for day, today in self._days.read():
             self._network.add(today)
-            quarters = np.flatnonzero(np.bincount(today["clock"] // QUARTER)).tolist()
+            quarters = set((np.flatnonzero(tally(today["clock"])) // QUARTER).tolist())
             self.days[day] = sum(1 << quarter for quarter in quarters)
             if day in self.own:
                 profiles.consider(today)
