@@ -152,15 +152,15 @@ class Learnt(Learner):
     def about(self, state: State, names: Array) -> State:
         if not state:
             return state
-        known = _each(names).find(state["names"])
+        known = Text.each(names).find(state["names"])
         cells = self._cells_of(known := known[known >= 0])
         sums, last = state["sums"].take(cells, 0), state["last"][cells]
         return {"names": state["names"][known], "sums": sums, "last": last}
 
     def replaced(self, state: State, names: Array, new: State) -> State:
-        known, sums, last = self._including(state, _each(names))
-        cells = self._cells_of(_each(names).find(known))
-        sums[cells], last[cells] = self._including(new, _each(names))[1:]
+        known, sums, last = self._including(state, Text.each(names))
+        cells = self._cells_of(Text.each(names).find(known))
+        sums[cells], last[cells] = self._including(new, Text.each(names))[1:]
         return {"names": known, "sums": sums, "last": last}
 
     def _recalled(self, state: State, rows: Rows, own: Ints, step: int) -> Notes:
@@ -196,7 +196,7 @@ class Learnt(Learner):
         if state and least(entity.find(known)) >= 0:
             return known, state["sums"], state["last"]
         present = entity.names[np.bincount(entity.codes).nonzero()[0]]
-        old = Text.unify([_each(known), _each(present)])[0]
+        old = Text.unify([Text.each(known), Text.each(present)])[0]
         names = old.names
         sums = np.zeros((len(names) * self.parts, self._width))
         last = np.full(len(sums), NEVER // 2)
@@ -262,7 +262,3 @@ class Learnt(Learner):
             cells = known.repeat(self.parts)
             names, sums, last = names[known], sums[cells], last[cells]
         return {"names": names, "sums": sums, "last": last}
-
-
-def _each(names: Array) -> Text:
-    return Text(np.arange(len(names)), names)

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from operators.columns.ordering import least
 from operators.columns.rows import Array, Rows, Text
 from operators.columns.text import interned
@@ -32,7 +30,7 @@ class SharedNames:
                     text = Text(codes, known)
                 else:
                     # The unused names come too. Then each shard has the same list, and keeps it.
-                    text = Text.unify([Text(np.arange(len(known)), known), column])[1]
+                    text = Text.unify([Text.each(known), column])[1]
                     text = Text(text.codes, interned(text.names))
                 shared[id(column)], self._known[name] = text, text.names
         return type(rows)({name: shared.get(id(c), c) for name, c in rows.columns.items()})

@@ -35,6 +35,11 @@ class Text:
         return Text(codes, names)
 
     @staticmethod
+    def each(names: Array) -> "Text":
+        """Return a row for each of some names, which are sorted and distinct."""
+        return Text(np.arange(len(names)), names)
+
+    @staticmethod
     def repeat(value: str, length: int) -> "Text":
         return Text(np.zeros(length, np.intp), _only(value))
 

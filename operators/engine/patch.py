@@ -38,7 +38,7 @@ class Changes:
         entity = rows.entity
         if entity.names is self.names:
             return self.times[entity.codes]
-        places = Text(np.arange(len(entity.names)), entity.names).find(self.names)
+        places = Text.each(entity.names).find(self.names)
         return np.concatenate([self.times, [self.rest]])[places][entity.codes]
 
     def earlier(self, by: int) -> "Changes":
@@ -59,7 +59,7 @@ class Changes:
         rest = min(self.rest, other.rest)
         if other.names is self.names:
             return Changes(self.names, np.minimum(self.times, other.times), rest)
-        texts = Text.unify([Text(np.arange(len(c.names)), c.names) for c in (self, other)])
+        texts = Text.unify([Text.each(self.names), Text.each(other.names)])
         times = np.full(len(texts[0].names), rest)
         for text, own in zip(texts, (self.times, other.times), strict=True):
             times[text.codes] = np.minimum(times[text.codes], own)
