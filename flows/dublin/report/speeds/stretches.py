@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from flows.dublin.report.speeds.days import QUARTER, QUARTERS
+from flows.dublin.report.speeds.lookup import Lookup
 from flows.dublin.report.speeds.network import Network
 from operators.columns.ordering import ranges
 from operators.columns.rows import Array
@@ -102,8 +103,8 @@ class Jams:
         way, sums = ways["way"].to_numpy(), {name: ways[name].to_numpy() for name in _SUMS}
         around: list[list[int]] = [[] for _ in way]
         row, other = self.network.neighbours(way)
-        place = way.searchsorted(other)
-        known = way.take(place, mode="clip") == other if len(way) else np.zeros(0, bool)
+        place = Lookup(way)(other)
+        known = place >= 0
         for one, another in zip(row[known].tolist(), place[known].tolist(), strict=True):
             around[one].append(another)
 
