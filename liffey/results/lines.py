@@ -111,8 +111,10 @@ class _Names:
         return np.concatenate(pieces), np.concatenate([which[n] for n in range(len(texts))])
 
     def _spelt(self, names: Array, codes: Ints) -> Array:
-        blank = names, np.zeros(len(names), "S1"), np.ones(len(names), bool)
-        _, pieces, unspelt = self._known.get(id(names), blank)
+        if known := self._known.get(id(names)):
+            _, pieces, unspelt = known
+        else:
+            pieces, unspelt = np.zeros(len(names), "S1"), np.ones(len(names), bool)
         if len(wanted := codes[unspelt[codes]]):
             new = np.bincount(wanted).nonzero()[0]
             spelt = _pieces(map(self._spell, names[new].tolist()))
