@@ -16,9 +16,9 @@ import polars as pl
 
 from liffey.results.formats import FORMULA, TIME_FORMAT, distinct_times
 from liffey.results.published import Times, utc
+from operators.columns.lists import interned
 from operators.columns.ordering import run_starts
 from operators.columns.rows import SECOND, Array, Ints, Rows, Text, shown
-from operators.columns.text import interned
 
 Fluents = Sequence[tuple[str, Rows]]
 _Part = tuple[Array, Ints]

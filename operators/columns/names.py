@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from operators.columns.lists import interned
 from operators.columns.ordering import least
 from operators.columns.rows import Array, Rows, Text
-from operators.columns.text import interned
 
 _FORGET_EVERY = 256
 

@@ -20,7 +20,7 @@ SECOND = 1_000_000
 """Times are integer microseconds. Durations in rules and settings are seconds."""
 
 Column = Array | Text
-_MANY_ROWS = 4096
+_MANY_ROWS = 1024
 
 
 def micros(seconds: float) -> int:
@@ -136,7 +136,7 @@ class Rows:
 
 
 def _taken(array: Array, index: Ints) -> Array:
-    """Past a few thousand rows this is quicker than indexing. Here too, -1 is the last."""
+    """Past a thousand rows this is quicker than indexing. Here too, -1 is the last."""
     return array.take(index, mode="wrap")
 
 

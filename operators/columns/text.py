@@ -2,21 +2,19 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Any
-from weakref import ref
-from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.columns.ordering import Ints, least
+from operators.columns.lists import Array as Array
+from operators.columns.lists import interned, listed, places, remembered, union
+from operators.columns.ordering import Ints
 
 SEPARATOR = "\x1f"
 """Joins the parts of an entity such as a pair. It is shown as `|`, which a name may contain."""
 
-Array = NDArray[Any]
-_FEW_NAMES, _MOST_REMEMBERED = 32, 1 << 14
+_FEW_NAMES = 32
 
 
 @dataclass(slots=True, eq=False)
@@ -41,7 +39,7 @@ class Text:
 
     @staticmethod
     def repeat(value: str, length: int) -> "Text":
-        return Text(np.zeros(length, np.intp), _only(value))
+        return Text(np.zeros(length, np.intp), listed(value))
 
     @staticmethod
     def unify(texts: Sequence["Text"]) -> list["Text"]:
@@ -50,15 +48,12 @@ class Text:
         others = {id(t.names): t.names for t in texts if t.names is not names and len(t.codes)}
         if not others:
             return [text if text.names is names else Text(text.codes, names) for text in texts]
-        places = {key: _places(other, names) for key, other in others.items()}
-        if any(least(place) < 0 for place in places.values()):
-            merged = np.sort(np.concatenate([names, *others.values()]), kind="stable")
-            names = merged[np.append(True, merged[1:] != merged[:-1])]
-            places = {id(text.names): names.searchsorted(text.names) for text in texts}
+        merged, found = union(names, *others.values())
+        keys, names = [*others, id(names)], names if merged is None else merged
         # A list that is as long, and all there, is the same list.
-        places = {key: place for key, place in places.items() if len(place) < len(names)}
+        moves = {key: to for key, to in zip(keys, found, strict=False) if len(to) < len(names)}
         return [
-            Text(places[id(t.names)][t.codes] if id(t.names) in places else t.codes, names)
+            Text(moves[id(t.names)][t.codes] if id(t.names) in moves else t.codes, names)
             for t in texts
         ]
 
@@ -78,9 +73,8 @@ class Text:
         """Undo `join`."""
         if count == 1 or not len(self.names):
             return [self] * count
-        first, _, rest = np.strings.partition(self.names, SEPARATOR)
-        others = Text.of(rest).take(self.codes).split(count - 1)
-        return [Text.of(first).take(self.codes), *others]
+        first, rest = _halves(self.names)
+        return [first.take(self.codes), *rest.take(self.codes).split(count - 1)]
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -113,7 +107,7 @@ class Text:
         """Return each row's place in the sorted `names`, or -1."""
         if names is self.names:
             return self.codes
-        return _places(self.names, names)[self.codes]
+        return places(self.names, names)[self.codes]
 
     def compact(self) -> "Text":
         """Forget the names that no row uses, once they are the greater part."""
@@ -133,46 +127,11 @@ def _widened(codes: Array, names: Array) -> Text:
     return Text(codes.astype(np.intp), interned(names))
 
 
-def interned(names: Array) -> Array:
-    """Return the same list for equal ones, which another process sends tick after tick."""
-    if len(names) > _MOST_REMEMBERED:
-        return names
-    key = names.dtype.itemsize, len(names), crc32(names[:: len(names) // 64 + 1].tobytes())
-    known = _interned.get(key)
-    if known is None or (known is not names and known.tobytes() != names.tobytes()):
-        if len(_interned) >= 64:
-            _interned.clear()
-        known = _interned[key] = names
-    return known
-
-
-_interned: dict[tuple[int, int, int], Array] = {}
-_found: dict[tuple[int, int], tuple[ref[Array], ref[Array], Ints]] = {}
-
-
-@lru_cache(maxsize=1024)
-def _only(name: str) -> Array:
-    """Columns that share their list of names are quick to join and compare."""
-    return np.array([name])
-
-
-def _places(names: Array, among: Array) -> Ints:
-    """Return each name's place in a sorted list, or -1. The same two lists meet tick after tick."""
-    known = _found.get(key := (id(names), id(among)))
-    if known and known[0]() is names and known[1]() is among:
-        return known[2]
-    if not len(among):
-        return np.full(len(names), -1)
-    if len(names) == len(among) and np.array_equal(names, among):
-        place = np.arange(len(names))
-    else:
-        place = among.searchsorted(names)
-        place = np.where(among.take(place, mode="clip") == names, place, -1)
-    if _FEW_NAMES < len(names) <= _MOST_REMEMBERED:
-        if len(_found) >= 256:
-            _found.clear()
-        _found[key] = ref(names), ref(among), place
-    return place
+@remembered
+def _halves(names: Array) -> tuple[Text, Text]:
+    """Return the first part of each name, and the rest."""
+    first, _, rest = np.strings.partition(names, SEPARATOR)
+    return Text.of(first), Text.of(rest)
 
 
 def shown(entity: str) -> str:

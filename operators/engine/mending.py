@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from operators.columns.ordering import key_order
-from operators.columns.rows import OPEN, Rows
+from operators.columns.rows import OPEN, Rows, Text
 from operators.engine.log import Log
 from operators.engine.patch import Changes
 from operators.graph.nodes import Learner, Notes, State, Stretch
@@ -23,6 +23,8 @@ def mended(
     theirs = Changes(changes.names, np.where(late, stretch.start, OPEN), OPEN)
     rows = log.read(stretch.start, theirs, stretch.stop)
     own = (rows.time > changes.after(rows)).nonzero()[0]
+    # The kernel then looks up only these few names.
+    rows = rows.assign(entity=Text((late.cumsum() - 1)[rows.entity.find(changes.names)], names))
     new, notes = kernel.annotate(kernel.about(before, names), rows, own, stretch)
     return kernel.replaced(old, names, new), notes
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from operators.columns.text import Array, interned
+from operators.columns.lists import Array, interned
 from operators.engine.patch import Patch
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from operators.columns.lists import listed
 from operators.columns.ordering import (
     greatest,
     key_order,
@@ -47,7 +48,7 @@ def sweep(lists: Sequence[Spans], decide: Decide) -> Spans:
     starts, ends = np.concatenate(edges).reshape(-1, 2).T
     spans = Spans.of(
         Text(entity[starts], entities[0].names),
-        Text(value, np.array(names)),
+        Text(value, listed(*names)),
         time[starts],
         time[ends],
     )

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from operators.columns.rows import OPEN, Column, Rows, Text
+from operators.columns.rows import OPEN, Array, Column, Rows, Text
 from operators.graph.nodes import Kernel, Key, Node, RuleError, State, Stretch, length, walk
 from operators.graph.roles import Role
 from operators.rules.events import Events, expect_events
@@ -148,7 +148,7 @@ class Speculate(Kernel):
                 raise RuleError(f"{self.name}, for {entity}: {error}") from None
             memo[entity] = {time: steps[time] for time in sorted(steps)[-_REMEMBERED:]}
             found += [(entity, e) for e in emitted if stretch.start < e.time <= stretch.stop]
-        return {"worlds": saved}, self._rows(found)
+        return {"worlds": saved}, self._rows(found, inputs[0].entity.names)
 
     def _run(
         self, now: Snapshot, records: Sequence[tuple[Any, ...]], steps: dict[int, _Step], stop: int
@@ -202,8 +202,8 @@ class Speculate(Kernel):
             emitted.append(Event(_CUT, (None,) * len(self.value), 1.0, record[1]))
         return emitted
 
-    def _rows(self, found: Sequence[tuple[str, Event]]) -> Rows:
-        entity = Text.of([entity for entity, _ in found])
+    def _rows(self, found: Sequence[tuple[str, Event]], names: Array) -> Rows:
+        entity = Text(names.searchsorted(np.array([entity for entity, _ in found], str)), names)
         events = [event for _, event in found]
         columns: dict[str, Column] = {
             "entity": entity,

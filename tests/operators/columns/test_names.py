@@ -23,6 +23,18 @@ def test_shared_names_change_no_text(seed):
         assert joined.entity.names.tolist() == sorted(set(joined.entity.names.tolist()))
 
 
+def test_lists_that_meet_again_give_the_same_list():
+    one, other = Text.of(["a", "c"]), Text.of(["b"])
+    assert Text.unify([one, other])[0].names is Text.unify([one, other])[1].names
+
+
+def test_what_is_remembered_of_a_list_goes_with_it():
+    among = np.array([f"{number:03}" for number in range(600)])
+    # Each new list is likely to be given the address of the last.
+    for number, name in enumerate(among.tolist()):
+        assert Text.of([name]).find(among).tolist() == [number]
+
+
 def test_a_column_keeps_its_list_while_no_name_is_new():
     shared = SharedNames()
     first = shared.joined([table(["a", "c"]), table(["b"])]).entity.names
