@@ -31,6 +31,7 @@ _EVEN_KEYS = re.findall(
 MOST_SHARDS = len(_EVEN_KEYS)
 FIRST_KEY = _EVEN_KEYS[0]
 """A key of the first worker, however many there are up to 16."""
+_WHEN = "entity", "time"
 _FEW_SHARDS, _MOST_LISTS = 8, 128
 _SHARE, _RELIEF = 20, 7
 """Unless shards are `even`, the first has 13 entities for every 20 of another's, as in format 1."""
@@ -128,9 +129,10 @@ class Gather:
         if len(patches) > 1:
             senders = np.array([each.shard for each in changed], np.int8)
             rows = rows.assign(**{_SENDER: senders.repeat([len(each.rows) for each in changed])})
-        gone, changes = self.log.swap(since, rows, cut), None
+        gone, changes = self.log.remove(since, cut, _WHEN), None
+        self.log.add(rows)
         if all(isinstance(each.cut, Changes) for each in changed):
-            touched = Rows.concat([gone, rows.keep(gone.columns)])
+            touched = Rows.concat([gone, rows.keep(_WHEN)]) if gone else rows
             changes = Changes.at(touched) if len(touched) else NOTHING
             since = max(since, least(touched.time) - 1)
         wanted = [name for name in rows.columns if name not in (_SENDER, ORIGIN)]

@@ -150,7 +150,7 @@ class Fold:
             checkpoints.pop()
         self._holdings = self._holdings if live else None
         if live and isinstance(kernel, Holder):
-            rows = self._held(kernel, since, changes, changes and given)
+            rows = self._held(kernel, since, given)
         elif self._annotator:
             rows = self._annotated(self._annotator, patches[0], since, changes)
         elif self._gives_events and kernel.stateless:
@@ -167,17 +167,15 @@ class Fold:
             changes = NOTHING
         return since, rows, changes
 
-    def _held(
-        self, kernel: Holder, since: int, changes: Changes | None, given: Changes | None
-    ) -> Rows:
-        """Take each entity up from its own time. `given` is where its input has changed."""
+    def _held(self, kernel: Holder, since: int, given: Changes | None) -> Rows:
+        """Take up each entity whose input has changed. The others know when they will expire."""
         start = since
         if not self._holdings:
             del self.checkpoints[1:]
-            (start, state, holding), changes, given = self.checkpoints[0], None, None
+            (start, state, holding), given = self.checkpoints[0], None
             self._holdings = Holdings(kernel, state, holding)
         inputs = [log.read(start, given) for log in self.logs]
-        return clip(self._holdings.revise(inputs, start, changes), since, self.reached)
+        return clip(self._holdings.revise(inputs, start, given), since, self.reached)
 
     def _settle(self, holdings: Holdings, time: int) -> None:
         """A new checkpoint takes a pass over the whole window, so not every tick has one."""

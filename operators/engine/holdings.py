@@ -9,7 +9,7 @@ from operators.columns.rows import OPEN, Array, Rows, Spans
 from operators.engine.log import Log
 from operators.engine.patch import Changes
 from operators.graph.nodes import Holder, State
-from operators.kernels.spans import join_touching
+from operators.kernels.spans import close_gaps
 
 
 class Holdings:
@@ -39,24 +39,21 @@ class Holdings:
 
         spans = self._spans
         cut = after(spans)
-        over = spans.end <= cut
-        holding = spans.filter(~over & (spans.start <= cut))
-        if self._first is not None or not len(holding):
+        begun = spans.start <= cut
+        if self._first is not None:
             held, self._first = self._first, None
-        elif self._expires:
-            held = self._pieces.read(since, changes, order=False)
-            held = _initiations(held.filter(held["start"] <= after(held)))
+        elif not self._expires:
+            held = _initiations(spans.filter(begun & (spans.end > cut)))
+        elif gone := self._pieces.remove(since, after):
+            held = _initiations(gone.filter(gone["start"] <= after(gone)))
         else:
-            held = _initiations(holding)
+            held = None
         pieces = self.kernel.pieces(held, inputs)
         if self._expires:
-            self._pieces.replace(since, Rows(pieces.columns), changes)
-        new = join_touching(pieces.keep(spans.columns))
-        if len(holding):
-            starts = new.start.copy()
-            starts[starts <= after(new)] = holding.start
-            new = new.assign(start=starts)
-        self._spans = Spans.concat([spans.filter(over), new]).regroup() if over.any() else new
+            self._pieces.add(Rows(pieces.columns))
+        # An interval that was holding overlaps its held piece, which gives it its new end.
+        new = close_gaps(pieces.keep(spans.columns), 0)
+        self._spans = close_gaps(Spans.concat([spans.filter(begun), new]).regroup(), 0)
         return self._spans
 
     def settle(self, time: int, compact: bool) -> tuple[State, Spans]:

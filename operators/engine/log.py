@@ -94,16 +94,21 @@ class Log:
             rows = table.filter(wanted)
         return rows if upto >= self.latest else clip(rows, since, upto)
 
-    def swap(self, since: int, rows: Rows, cut: Callable[[Rows], Ints]) -> Rows:
-        """`replace`, where each row has its own cut. Return the entity and time of those gone."""
-        gone = rows.keep(("entity", "time")).slice(0, 0)
-        if self.latest > since:
-            table = self._table(since)
-            replaced = self._times > cut(table)
-            gone = table.keep(gone.columns).filter(replaced)
-            self._times = np.where(replaced, _GONE, self._times)
+    def remove(
+        self, since: int, cut: Callable[[Rows], Ints | int], columns: Sequence[str] = ()
+    ) -> Rows | None:
+        """Take out the rows after their own `cut`, which is `since` or later, and return them."""
+        if self.latest <= since:
+            return None
+        table = self._table(since)
+        gone = (self._times > cut(table)).nonzero()[0]
+        self._times = self._times.copy()
+        self._times[gone] = _GONE
+        return (table.keep(columns) if columns else table).take(gone)
+
+    def add(self, rows: Rows) -> None:
+        """`replace` no row."""
         self.replace(OPEN, rows)
-        return gone
 
     def in_order(self, since: int, cut: Changes | None, columns: Sequence[str]) -> Rows:
         """`read` some columns, though the rows came in any order."""
@@ -232,6 +237,6 @@ def _upto(patches: Sequence[_Patched], time: int) -> Iterator[_Patched]:
     for patch in patches:
         if patch.latest <= time:
             yield patch
-        elif patch.since < time:
+        elif patch.since < time or patch.since == OPEN:
             rows = patch.rows.filter(patch.rows.time <= time)
             yield _Patched(patch.since, rows, patch.cut, greatest(rows.time, _GONE))

@@ -45,8 +45,13 @@ def test_it_holds_what_a_list_would(seed, monkeypatch):
             for time in range(min(start, 999) + 1, now + 11)
             if rng.random() < 0.3
         ]
-        rows = sorted([row for row in rows if row[1] <= after[row[0]]] + new)
-        log.replace(since, table(new), changes)
+        replaced = [row for row in rows if row[1] > after[row[0]]]
+        rows = sorted([row for row in rows if row not in replaced] + new)
+        if changes and rng.random() < 0.3:
+            assert sorted(plain(log.remove(since, changes.after) or table([]))) == replaced
+            log.add(table(new))
+        else:
+            log.replace(since, table(new), changes)
         if rng.random() < 0.7:
             since, changes, after = cut(rng, max(floor, now - rng.choice([20, 20, 200])), now)
             assert plain(log.read(since, changes)) == [r for r in rows if r[1] > after[r[0]]]
