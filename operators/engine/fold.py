@@ -89,6 +89,8 @@ class Fold:
     def on_tick(self, items: Mapping[int, Patch]) -> Patch:
         patches = [items[node] for node in self.inputs]
         tick, kernel, checkpoints = patches[0].tick, self.kernel, self.checkpoints
+        if len(patches) > 1 and self._gives_events and kernel.aligned:
+            patches = _narrowed(patches, self.logs)
         earliest = OPEN
         for log, patch, columns in zip(self.logs, patches, self.columns, strict=True):
             if patch.changes is not NOTHING:
@@ -298,6 +300,18 @@ class Fold:
         starts = spans.start.copy()
         starts[older] = holding.start
         return spans.assign(start=starts)
+
+
+def _narrowed(patches: list[Patch], logs: Sequence[Log]) -> list[Patch]:
+    """Find whom a small patch changes, if it does not say. A larger input is then not all read."""
+    sizes = [len(p.rows) for p in patches if p.changes is not NOTHING and p.cut is p.changes]
+    most = max(sizes, default=0)
+    return [
+        patch
+        if patch.changes or len(patch.rows) >= most
+        else patch.against(log.read(patch.since, order=False))
+        for patch, log in zip(patches, logs, strict=True)
+    ]
 
 
 def blank(inputs: int, reached: int) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """The revision protocol: what one node tells the next at each tick."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from operators.columns.ordering import greatest
+from operators.columns.ordering import greatest, pack, run_starts
 from operators.columns.rows import NEVER, OPEN, Array, Ints, Rows, Spans, Text
 from operators.engine.window import Tick
 
@@ -92,6 +92,24 @@ class Patch:
     def cut(self) -> int | Changes:
         """Where the rows begin."""
         return self.changes if self.changes and not isinstance(self.rows, Spans) else self.since
+
+    def against(self, old: Rows) -> "Patch":
+        """Return it with the `changes` that it makes, given the rows that it replaces."""
+        both = Rows.concat([old, self.rows])
+        if isinstance(both, Spans):
+            both = _moved_edges(both, len(old))
+        return replace(self, changes=Changes.at(both).not_before(self.since))
+
+
+def _moved_edges(both: Spans, old: int) -> Rows:
+    """Return the starts and ends that the first `old` intervals and the rest do not share."""
+    groups, time = 2 * both.groups(), np.concatenate([both.start, both.end])
+    key = pack((np.concatenate([groups, groups + 1]), time))[0]
+    order = key.argsort()
+    firsts, row = run_starts(key[order]).nonzero()[0], order % len(both)
+    # Several members of a group may have an edge at one instant, so they are counted.
+    moved = firsts[np.add.reduceat(np.where(row < old, -1, 1), firsts) != 0]
+    return Rows({"entity": both.entity.take(row[moved]), "time": time[order[moved]]})
 
 
 def changes_of(patches: Sequence[Patch]) -> Changes | None:

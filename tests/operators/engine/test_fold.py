@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from operators import apply, col, inertia, initiated_at, source
+from operators import apply, col, groups, inertia, initiated_at, source
 from operators.columns.rows import SECOND, Rows, Text
 from operators.engine import local
 from operators.engine.window import Window
@@ -76,6 +76,17 @@ def test_after_an_exchange_a_late_row_has_only_its_new_entity_worked_out_again(s
         return trailing("recent", farms, 90, mean=Mean(col("level"))).assign(x=x)
 
     # Its farm has the tanks t3 and t13.
+    assert work(rule, LATE, shards=shards) - work(rule, shards=shards) == 2 * 49 + 1
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_a_late_change_in_a_group_has_only_that_group_s_events_looked_at_again(shards):
+    def rule(levels, x):
+        farms = levels.assign(farm=apply(farm_of, col("tank"), kind=str))
+        odd = farms.where(col("time") % (10 * SECOND) > 0)
+        flooded = inertia("flooded", initiated_at(odd), per=("farm", "tank"))
+        return farms.by("farm").assign(n=groups.count(flooded, "farm")).assign(x=x)
+
     assert work(rule, LATE, shards=shards) - work(rule, shards=shards) == 2 * 49 + 1
 
 
