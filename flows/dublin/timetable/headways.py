@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from flows.dublin.timetable.network import DAY, Network, dates
 from operators.columns.ordering import key_order, ranges, run_starts
 from operators.columns.rows import Array, Ints, Rows, Text, micros
 from operators.graph.nodes import Kernel, Map, State, Stretch
 
+_FAR = 1 << 61
 _LONGEST_WAIT = 4
 """After this many of the longest headways, the last bus at a stop is forgotten."""
 
@@ -81,6 +84,8 @@ class _Plans:
         self.network, self.timetable = network, network.timetable
         self._plan = lru_cache(4096)(self._make_plan)
         self._running = lru_cache(4)(self._which_run)
+        self._rounds = np.zeros(len(self.timetable.calls.stop), np.int16)
+        """How often each call's trip has been at its stop before. Its group's plan fills it in."""
 
     def __fingerprint__(self) -> None:
         """It follows from the network."""
@@ -88,28 +93,32 @@ class _Plans:
     def around(self, trip: Ints, call: Ints, day: Array, start: Array) -> dict[str, Array | Text]:
         """Return each call's stop, the round of it, and the planned seconds on either side."""
         network, calls = self.network, self.timetable.calls
-        before, after, rounds = np.full((3, len(trip)), np.nan)
         due = start - network.origin(day) + calls.arrival[call] - network.span(trip)[0]
         group = self._groups[0][trip]
-        order = np.lexsort((day, group))
-        for own in np.split(order, np.flatnonzero(run_starts(group[order], day[order])))[1:]:
-            services = self.timetable.services(dates([day[own[0]]])[0])
-            numbers, visit, keys, gaps = self._plan(int(group[own[0]]), services)
-            which = visit[numbers.searchsorted(call[own])]
-            wanted = _key(calls.stop[call[own]], which, due[own])
-            rounds[own] = which
-            if len(keys):
-                # A run that only keeps a headway has no time of its own, so take the nearest.
-                at = keys.searchsorted(wanted).clip(max=len(keys) - 1)
-                at -= (at > 0) & (wanted - keys[at - 1] < np.abs(keys[at] - wanted))
-                planned = np.abs(keys[at] - wanted) <= np.where(network.repeats[trip[own]], DAY, 0)
-                before[own], after[own] = np.where(planned, [gaps[at], gaps[at + 1]], np.nan)
+        order = np.lexsort((group, day))
+        firsts = np.flatnonzero(run_starts(group[order], day[order]))
+        days = np.unique(day)
+        services = dict(zip(days.tolist(), map(self.timetable.services, dates(days)), strict=True))
+        leaders = zip(group[order[firsts]].tolist(), day[order[firsts]].tolist(), strict=True)
+        plans = [self._plan(number, services[own]) for number, own in leaders]
+        rounds = self._rounds[call]
+        wanted, near = _key(calls.stop[call], rounds, due), np.empty((len(call), 4), np.int64)
+        edges = pairwise([*firsts.tolist(), len(call)])
+        for (keys, neighbours), (first, last) in zip(plans, edges, strict=True):
+            own = order[first:last]
+            near[own] = neighbours[keys.searchsorted(wanted[own])]
+        # A run that only keeps a headway has no time of its own, so take the nearest.
+        earlier = (wanted - near[:, 1] < near[:, 2] - wanted)[:, None]
+        near = np.where(earlier, near[:, :3], near[:, 1:])
+        planned = np.abs(near[:, 1] - wanted) <= np.where(network.repeats[trip], DAY, 0)
+        gaps = np.diff(near)
+        before, after = np.where(planned[:, None] & (gaps <= DAY), gaps, np.nan).T
         stops, which = np.unique(calls.stop[call], return_inverse=True)
         names = Text.of(self.timetable.stops["stop_id"].gather(stops).to_list())
-        return {"stop": names.take(which), "round": rounds, "before": before, "after": after}
+        return {"stop": names.take(which), "round": 1.0 * rounds, "before": before, "after": after}
 
     def _make_plan(self, group: int, services: frozenset[str] | None) -> tuple[Array, ...]:
-        """Return a group's calls, each one's round, and the keys and gaps of the day's calls."""
+        """Return the keys of a group's calls on a day, and the four around each place in them."""
         calls, starts = self.timetable.calls, self.timetable.starts
         trips = self._groups[1][group]
         row, numbers = ranges(calls.first[trips], calls.first[trips + 1])
@@ -118,6 +127,8 @@ class _Plans:
         order = key_order(same)
         first, rounds = run_starts(same[order]), np.empty(len(row), np.int16)
         rounds[order] = np.arange(len(row)) - np.flatnonzero(first)[first.cumsum() - 1]
+
+        self._rounds[numbers] = rounds
 
         runs = self._running(services)[trips]
         ends = (numbers == calls.first[trips][row]) | (numbers == calls.first[trips + 1][row] - 1)
@@ -128,9 +139,8 @@ class _Plans:
             shifts = starts[trips[each]].times - calls.departure[calls.first[trips[each]]]
             parts.append((keys[(row == each) & ~ends][:, None] + shifts.astype(np.int64)).ravel())
         keys = np.sort(np.concatenate(parts))
-        gaps = np.concatenate([[np.nan], np.diff(keys), [np.nan]]).astype(np.float32)
-        gaps[gaps > DAY] = np.nan
-        return numbers, rounds, keys, gaps
+        keys = np.concatenate([[-_FAR] * 2, keys, [_FAR] * 2])
+        return keys[2:-2], sliding_window_view(keys, 4)
 
     def _which_run(self, services: frozenset[str] | None) -> Array:
         ids = self.timetable.trips["service_id"]
