@@ -13,6 +13,7 @@ from operators.graph.nodes import (
     Kernel,
     Key,
     RuleError,
+    Separable,
     State,
     Stretch,
     as_key,
@@ -116,7 +117,7 @@ def _check(name: str, rules: Sequence[Rule], threshold: float, column: str) -> N
         raise RuleError(f"{name}: {column} is text. Declare it as float.")
 
 
-class Chances(Kernel):
+class Chances(Separable):
     """A value holds after an instant if it held or was initiated, and nothing then broke it."""
 
     def __init__(

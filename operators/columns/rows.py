@@ -94,6 +94,15 @@ class Rows:
     def filter(self, mask: NDArray[np.bool_]) -> Self:
         return self if np.count_nonzero(mask) == len(mask) else self.take(mask.nonzero()[0])
 
+    def about(self, names: Array) -> Self:
+        """Return the rows of some entities, whose names are sorted."""
+        return self.filter(self.entity.find(names) >= 0)
+
+    def replaced(self, names: Array, new: Self | None) -> Self:
+        """Return the rows with `new` in the place of those of some entities."""
+        others = self.filter(self.entity.find(names) < 0)
+        return self.concat([others, new]).regroup() if new else others
+
     def compact(self) -> Self:
         texts = {id(c): c for c in self.columns.values() if isinstance(c, Text)}
         small = {key: text.compact() for key, text in texts.items()}

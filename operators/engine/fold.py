@@ -5,20 +5,18 @@ latest state that no patch has touched and runs the kernel on from there. A kern
 is run for just the entities and times that have changed, and none is run when nothing has.
 """
 
-import pickle
-from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from operators.columns.rows import NEVER, OPEN, Rows, Spans
+from operators.engine.checkpoint import NO_SPANS, Checkpoint, first_after
 from operators.engine.holdings import Holdings
 from operators.engine.log import Log
 from operators.engine.logic import freeze, thaw
-from operators.engine.mending import interleaved, mended
+from operators.engine.mending import gone_over, interleaved, taught_again, worth_mending
 from operators.engine.patch import NOTHING, Changes, Patch, Sent, changes_of, clip
 from operators.engine.window import Tick
 from operators.graph.nodes import (
@@ -26,22 +24,12 @@ from operators.graph.nodes import (
     Holder,
     Kernel,
     Learner,
-    Notes,
-    RuleError,
-    State,
+    Separable,
     Stretch,
 )
 
 _FEW_ROWS = 2000
 _COMPACT_EVERY = 64
-_NO_SPANS = Spans.empty()
-_TIME = attrgetter("time")
-
-
-class _Checkpoint(NamedTuple):
-    time: int
-    state: State
-    holding: Spans
 
 
 class Fold:
@@ -50,17 +38,16 @@ class Fold:
     def __init__(
         self,
         node: int,
-        name: str,
         kernel: Kernel,
         inputs: Sequence[int],
         columns: Sequence[Sequence[str] | None],
         snapshot: Any,
         keep: Sequence[str] | None = None,
     ) -> None:
-        self.node, self.name, self.kernel = node, name, kernel
+        self.node, self.kernel = node, kernel
         self.inputs, self.columns, self._keep = inputs, columns, keep or columns[0]
         saved = thaw(snapshot) or blank(len(inputs), NEVER)
-        self.checkpoints = [_Checkpoint(*saved["checkpoint"])]
+        self.checkpoints = [Checkpoint(*saved["checkpoint"])]
         self.reached: int = saved["reached"]
         self._annotator = kernel if isinstance(kernel, Annotator) and not kernel.ahead else None
         logs = saved["logs"]
@@ -76,7 +63,8 @@ class Fold:
 
     @property
     def nbytes(self) -> int:
-        return sum(map(_size, [*self.logs, self.checkpoints[0], self._holdings]))
+        kept = sum(log.nbytes for log in self.logs) + self.checkpoints[0].nbytes
+        return kept + (self._holdings.nbytes if self._holdings else 0)
 
     def saver(self) -> Callable[[], Any]:
         # The later checkpoints can be made again from the first.
@@ -103,12 +91,12 @@ class Fold:
 
         changes: Changes | None
         if earliest == OPEN and self._rests(tick.until):
-            since, rows, changes = OPEN, _NO_SPANS, NOTHING
+            since, rows, changes = OPEN, NO_SPANS, NOTHING
             self.reached = tick.until
         else:
             since, rows, changes = self._revise(patches, earliest, tick, settled)
         if self._gives_events and kernel.stateless:
-            checkpoints[:] = [_Checkpoint(min(settled, self.reached), {}, _NO_SPANS)]
+            checkpoints[:] = [Checkpoint(min(settled, self.reached), {})]
         if self._holdings:
             self._settle(self._holdings, min(settled, self.reached))
         while len(checkpoints) > 1 and checkpoints[1].time <= settled:
@@ -147,7 +135,7 @@ class Fold:
         self._runs += 1
         self._compacts = not (live and self._runs % _COMPACT_EVERY)
 
-        mends = isinstance(kernel, Learner) and changes and changes.rest >= checkpoints[-1].time
+        mends = changes and worth_mending(kernel, patches, changes, checkpoints[-1].time)
         while checkpoints[-1].time > since and not mends:
             checkpoints.pop()
         self._holdings = self._holdings if live else None
@@ -157,6 +145,9 @@ class Fold:
             rows = self._annotated(self._annotator, patches[0], since, changes)
         elif self._gives_events and kernel.stateless:
             rows = self._events(since, changes, tick.until)
+        elif checkpoints[-1].time > since:
+            assert isinstance(kernel, Separable) and changes
+            rows = self._apart(kernel, since, changes, tick.until)
         else:
             self._approach(since, tick.until, max(len(patch.rows) for patch in patches))
             start, rows = checkpoints[-1].time, self._advance(self.reached, tick.until)
@@ -169,12 +160,21 @@ class Fold:
             changes = NOTHING
         return since, rows, changes
 
+    def _apart(self, kernel: Separable, since: int, changes: Changes, until: int) -> Rows:
+        """Correct the checkpoints after `since` for the entities that have changed, and run on."""
+        first = first_after(self.checkpoints, since)
+        parts = gone_over(kernel, self.logs, changes, self.checkpoints, first)
+        if not self._gives_events:
+            parts = [each.ended for each in self.checkpoints[first:]]
+        rows = Rows.concat([*parts, self._advance(self.reached, until)]).regroup()
+        return rows.filter(rows.time > (changes.after(rows) if self._gives_events else since))
+
     def _held(self, kernel: Holder, since: int, given: Changes | None) -> Rows:
         """Take up each entity whose input has changed. The others know when they will expire."""
         start = since
         if not self._holdings:
             del self.checkpoints[1:]
-            (start, state, holding), given = self.checkpoints[0], None
+            (start, state, holding, _), given = self.checkpoints[0], None
             self._holdings = Holdings(kernel, state, holding)
         inputs = [log.read(start, given) for log in self.logs]
         return clip(self._holdings.revise(inputs, start, given), since, self.reached)
@@ -183,7 +183,7 @@ class Fold:
         """A new checkpoint takes a pass over the whole window, so not every tick has one."""
         behind = time - self.checkpoints[0].time
         if behind > 0 and (self._compacts or 2 * behind > self.reached - time):
-            self.checkpoints[0] = _Checkpoint(time, *holdings.settle(time, self._compacts))
+            self.checkpoints[0] = Checkpoint(time, *holdings.settle(time, self._compacts))
             self._compacts = False
 
     def _events(self, since: int, changes: Changes | None, until: int) -> Rows:
@@ -207,10 +207,10 @@ class Fold:
         else:
             if self.checkpoints[-1].time > since:
                 assert isinstance(kernel, Learner) and changes
-                parts = self._mend(kernel, since, changes)
+                parts = taught_again(kernel, log, changes, self.checkpoints, since)
             else:
                 self._approach(since, patch.tick.until, len(patch.rows))
-            start, state, _ = self.checkpoints[-1]
+            start, state, *_ = self.checkpoints[-1]
             rows = self._past(kernel, start, stop) or log.read(since, changes)
         asked = Stretch(since, stop, stop, changes.after if changes else None)
         begun = asked.begun(rows)
@@ -218,25 +218,11 @@ class Fold:
         stretch = Stretch(start, stop, stop, memo=self._memo)
         state, notes = kernel.annotate(state, rows, own, stretch)
         if stop > start and not kernel.stateless:
-            self.checkpoints.append(_Checkpoint(stop, state, _NO_SPANS))
+            self.checkpoints.append(Checkpoint(stop, state))
         rows = patch.rows.keep(self._keep) if self._keep else patch.rows
         rows = rows.filter(asked.begun(rows)) if patch.since < since else rows
         assert parts or len(rows) == len(own)
         return interleaved(rows, [*parts, (OPEN, notes)]).on(rows)
-
-    def _mend(self, kernel: Learner, since: int, changes: Changes) -> list[tuple[int, Notes]]:
-        """Correct the checkpoints after `since`. Return the notes up to each step that they end."""
-        checkpoints, parts = self.checkpoints, []
-        for index in range(bisect_right(checkpoints, since, key=_TIME), len(checkpoints)):
-            before, old = checkpoints[index - 1 : index + 1]
-            start, stop = kernel.begun(before.time), kernel.begun(old.time)
-            state = before.state if start == stop else old.state
-            if max(start, since) < stop:
-                stretch = Stretch(start, stop, stop)
-                state, notes = mended(kernel, self.logs[0], changes, stretch, before.state, state)
-                parts.append((stop, notes))
-            checkpoints[index] = _Checkpoint(old.time, state, _NO_SPANS)
-        return parts
 
     def _past(self, kernel: Annotator, start: int, stop: int) -> Rows | None:
         needed = kernel.needs_past(start, stop)
@@ -250,7 +236,7 @@ class Fold:
             spans = self._sent.spans
             spans = spans.filter((spans.start <= since) & (spans.end > since))
             holding = spans.assign(time=np.full(len(spans), OPEN))
-            self.checkpoints.append(_Checkpoint(since, {}, holding))
+            self.checkpoints.append(Checkpoint(since, {}, holding))
         elif gap * (3 if size > _FEW_ROWS or self.kernel.ahead else 1) > self.reached - since:
             if self._annotator:
                 self._learn(self._annotator, since)
@@ -259,11 +245,11 @@ class Fold:
 
     def _learn(self, kernel: Annotator, stop: int) -> None:
         """Move the state on, and answer for no row."""
-        start, state, _ = self.checkpoints[-1]
+        start, state, *_ = self.checkpoints[-1]
         if (rows := self._past(kernel, start, stop)) is not None:
             stretch = Stretch(start, stop, stop, memo=self._memo)
             state = kernel.annotate(state, rows, rows.time[:0], stretch)[0]
-        self.checkpoints.append(_Checkpoint(stop, state, _NO_SPANS))
+        self.checkpoints.append(Checkpoint(stop, state))
 
     def _view(self, start: int, known: int, until: int, changes: Changes | None) -> list[Rows]:
         """Return the inputs, as they were when nothing after `known` had happened."""
@@ -276,30 +262,13 @@ class Fold:
         return [first.read(after, cut, upto), *[log.read(after, theirs, upto) for log in others]]
 
     def _advance(self, stop: int, until: int) -> Rows:
-        start, state, holding = self.checkpoints[-1]
-        known, settled = min(until, stop + self.kernel.ahead), self.checkpoints[0].time
-        stretch = Stretch(start, stop, known, None, self._memo, settled)
-        inputs = self._view(start, known, until, None)
-        state, rows = self.kernel.advance(state, inputs, stretch)
-        rows = clip(rows, start, stop)
-        if isinstance(rows, Spans) and (len(rows) or len(holding)):
-            rows = self._continue(rows, holding, start)
-            rows = rows.compact() if self._compacts else rows
-            holding = rows.filter(rows.end == OPEN)
-        if self._compacts:
-            state = {name: v.compact() if isinstance(v, Rows) else v for name, v in state.items()}
-        if stop > start:
-            self.checkpoints.append(_Checkpoint(stop, state, holding))
+        before, known = self.checkpoints[-1], min(until, stop + self.kernel.ahead)
+        stretch = Stretch(before.time, stop, known, None, self._memo, self.checkpoints[0].time)
+        inputs = self._view(before.time, known, until, None)
+        after, rows = before.advanced(self.kernel, inputs, stretch, self._compacts)
+        if stop > before.time:
+            self.checkpoints.append(after)
         return rows
-
-    def _continue(self, spans: Spans, holding: Spans, start: int) -> Spans:
-        """Give the intervals that were already holding their true starts."""
-        older = (spans.start <= start).nonzero()[0]
-        if len(older) != len(holding):
-            raise RuleError(f"{self.name}: its kernel's answer depends on where time is cut.")
-        starts = spans.start.copy()
-        starts[older] = holding.start
-        return spans.assign(start=starts)
 
 
 def _narrowed(patches: list[Patch], logs: Sequence[Log]) -> list[Patch]:
@@ -316,21 +285,9 @@ def _narrowed(patches: list[Patch], logs: Sequence[Log]) -> list[Patch]:
 
 def blank(inputs: int, reached: int) -> dict[str, Any]:
     """Return the state of a fold that begins at a time."""
-    return {"checkpoint": [NEVER, {}, _NO_SPANS], "reached": reached, "logs": [[]] * inputs}
+    return {"checkpoint": [NEVER, {}, NO_SPANS], "reached": reached, "logs": [[]] * inputs}
 
 
-def _saved(first: _Checkpoint, reached: int, logs: Sequence[Callable[[], Any]]) -> dict[str, Any]:
+def _saved(first: Checkpoint, reached: int, logs: Sequence[Callable[[], Any]]) -> dict[str, Any]:
     checkpoint = [first.time, first.state, first.holding.compact()]
     return {"checkpoint": checkpoint, "reached": reached, "logs": [log() for log in logs]}
-
-
-def _size(value: Any) -> int:
-    if hasattr(value, "nbytes"):
-        return int(value.nbytes)
-    if isinstance(value, _Checkpoint):
-        return value.holding.nbytes + sum(map(_size, value.state.values()))
-    # Plain containers are estimated from one item.
-    if isinstance(value, dict | list | tuple) and value:
-        first = next(iter(value.items() if isinstance(value, dict) else value))
-        return len(value) * len(pickle.dumps(first))
-    return 0

@@ -239,4 +239,4 @@ def _build(task: Task, stored: Stored, inputs: Sequence[Patch]) -> Any:
     given = [p.rows.keep(n) if n else p.rows for p, n in zip(inputs, task.needs, strict=True)]
     saved = stored.state(task, given) or blank(len(inputs), stored.until)
     state = freeze(saved)
-    return Fold(task.number, node.name, node.step, task.inputs, task.needs, state, task.keep)
+    return Fold(task.number, node.step, task.inputs, task.needs, state, task.keep)

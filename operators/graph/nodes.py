@@ -167,6 +167,29 @@ class Kernel(Step, ABC):
         """
 
 
+class Separable(Kernel, ABC):
+    """It has no `ahead` or `behind`, but as a `Learner`, and its state can be parted by entity.
+
+    In a live run the engine goes over old times again for just the entities that have changed.
+    Unless the kernel says how to part it, its state is all `Rows`.
+    """
+
+    few = 4000
+    """So many rows cost as much as one more call, so to spare fewer at each tick is no gain."""
+
+    def about(self, state: State, names: Array) -> State:
+        """Return what the state has of some entities, whose names are sorted."""
+        return {key: rows.about(names) for key, rows in state.items()}
+
+    def replaced(self, state: State, names: Array, new: State) -> State:
+        """Return the state with `new` in the place of what it has of these entities.
+
+        It may change `state` to do so. That is never settled, and so never stored.
+        """
+        own = {key: rows.replaced(names, new.get(key)) for key, rows in state.items()}
+        return {**new, **own}
+
+
 class Notes(NamedTuple):
     """More `columns` for the events that were asked about, or for those of them that are `kept`."""
 
@@ -201,12 +224,10 @@ class Annotator(Kernel, ABC):
         return state, notes.on(inputs[0].filter(begun))
 
 
-class Learner(Annotator, ABC):
-    """Its state changes only as a step ends, and its notes are numbers for every event.
+class Learner(Annotator, Separable, ABC):
+    """Its state changes only as a step ends, and its notes are numbers for every event."""
 
-    In a live run the engine goes over old steps again for just the entities that have changed.
-    """
-
+    few = 0
     every: int
     """The length of a step. One that is not over is shown again, so it is also `behind`."""
 
@@ -216,17 +237,6 @@ class Learner(Annotator, ABC):
 
     def needs_past(self, start: int, stop: int) -> bool:
         return start < self.begun(stop)
-
-    @abstractmethod
-    def about(self, state: State, names: Array) -> State:
-        """Return what the state has of some entities, whose names are sorted."""
-
-    @abstractmethod
-    def replaced(self, state: State, names: Array, new: State) -> State:
-        """Return the state with `new` in the place of what it has of these entities.
-
-        It may change `state` to do so. That is never settled, and so never stored.
-        """
 
 
 class Holder(Kernel, ABC):

@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from operators.columns.rows import OPEN, SEPARATOR, Rows, Spans, Text, micros
-from operators.graph.nodes import Kernel, State, Stretch
+from operators.graph.nodes import Separable, State, Stretch
 from operators.kernels.stepping import Effect, Guard, Life, Limit, Value
 from operators.rules.effects import Deadline, Rule
 from operators.rules.expressions import Condition
@@ -24,8 +24,10 @@ class Guarded:
     facts: Sequence[Condition] = ()
 
 
-class Sequential(Kernel):
+class Sequential(Separable):
     """With several fluents, each value that it gives has its fluent's number before it."""
+
+    few = 200
 
     def __init__(self, rules: Sequence[Guarded], deadlines: Sequence[Sequence[Deadline]]) -> None:
         self.guarded, self.several = rules, len(deadlines) > 1

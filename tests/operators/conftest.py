@@ -1,7 +1,9 @@
 import pytest
 
 from operators.columns import growing
+from operators.graph.nodes import Separable
 from operators.kernels import frames, inertia
+from operators.rules.stepwise import Sequential
 
 
 @pytest.fixture(autouse=True)
@@ -11,3 +13,5 @@ def as_if_large(request, monkeypatch):
         monkeypatch.setattr(growing, "_FEW_ROWS", 1)
         monkeypatch.setattr(frames, "_MANY_ROWS", 1)
         monkeypatch.setattr(inertia, "_FEW", -(10**9))
+        monkeypatch.setattr(Separable, "few", 0)
+        monkeypatch.setattr(Sequential, "few", 0)

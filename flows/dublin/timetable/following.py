@@ -12,7 +12,7 @@ from liffey.formats.feeds.timetable import clock_seconds
 from operators import col
 from operators.columns.ordering import key_order, run_starts
 from operators.columns.rows import SECOND, Array, Ints, Rows
-from operators.graph.nodes import Kernel, State, Stretch
+from operators.graph.nodes import Separable, State, Stretch
 from operators.rules.sequences import instants
 from spatial.sphere import METRES_PER_DEGREE
 
@@ -38,7 +38,7 @@ _RUN = ("start", "day", "timed")
 _CARRIED = ("along", "base", "top", "finished", *_RUN, *_HYPOTHESES)
 
 
-class Follow(Kernel):
+class Follow(Separable):
     """Adds to each report its `trip_id` and the columns in `ADDS`, and fills in a missing `delay`.
 
     `along` is the metres along the trip's path. The run is the one of service day `day` that

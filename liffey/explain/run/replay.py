@@ -179,7 +179,7 @@ class Replay:
         assert isinstance(node.step, Kernel)
         inputs = [self._number[upstream] for upstream in node.inputs]
         kept = [self._columns[upstream] for upstream in node.inputs]
-        return Fold(self._number[node], node.name, node.step, inputs, kept, snapshot)
+        return Fold(self._number[node], node.step, inputs, kept, snapshot)
 
     def _step(self, node: Node, inputs: Sequence[Patch], fold: Fold | None, batch: Any) -> Patch:
         step, number = node.step, self._number[node]

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 
-from operators import apply, col, groups, inertia, initiated_at, source
+from operators import apply, col, expires, groups, inertia, initiated_at, source
 from operators.columns.rows import SECOND, Rows, Text
 from operators.engine import local
 from operators.engine.window import Window
 from operators.learning import Average, learnt
+from operators.rules.stepwise import Sequential
 from operators.trailing import Mean, trailing
 from operators.worlds import Event, detector
 from operators.worlds.keyed import possible_worlds
@@ -59,6 +60,15 @@ def test_inertia_sees_each_row_once_but_for_a_late_row_s_entity(deadline):
 
     assert work(rule) == 89 * len(TANKS)
     assert work(rule, LATE) - work(rule) == 50
+
+
+def test_a_deadline_with_options_takes_only_a_late_row_s_entity_back(monkeypatch):
+    def rule(levels, x):
+        return inertia("f", initiated_at(levels, x > 0, "full"), expires(5, "full", then="stale"))
+
+    monkeypatch.setattr(Sequential, "few", 100)
+    # Its tank has 54 rows from the query at 240 s to that at 780 s, and itself.
+    assert work(rule, LATE) - work(rule) == 55
 
 
 def test_a_late_row_teaches_only_its_own_entity_again():

@@ -11,7 +11,7 @@ from bytewax.dataflow import Dataflow
 from bytewax.recovery import RecoveryConfig, init_db_dir
 from bytewax.testing import TestingSink, TestingSource, run_main
 
-from operators import col, inertia, initiated_at, source, terminated_at
+from operators import col, expires, inertia, initiated_at, source, terminated_at
 from operators.engine import local
 from operators.engine.dataflow import attach
 from operators.engine.window import Window
@@ -20,9 +20,11 @@ from tests.operators import harness
 SPAN, WINDOW = 400, Window(24, 2)
 
 
-def rule(deadline):
+def rule(deadline, stepwise=False):
     on, off = source("on", per="unit", to=str), source("off", per="unit")
-    return inertia("f", initiated_at(on, value=col("to")), terminated_at(off), deadline=deadline)
+    # A deadline for a value that never comes changes nothing but the kernel.
+    rules = initiated_at(on, value=col("to")), terminated_at(off), *[expires(1, "z")] * stepwise
+    return inertia("f", *rules, deadline=deadline)
 
 
 def late_rows(rng, count, **columns):
@@ -57,8 +59,9 @@ def oracle(streams, deadline, query):
     return sorted(found, key=repr)
 
 
+@pytest.mark.parametrize("stepwise", [False, True])
 @pytest.mark.parametrize("seed", range(6))
-def test_it_equals_the_oracle_across_restarts(seed, tmp_path):
+def test_it_equals_the_oracle_across_restarts(seed, stepwise, tmp_path):
     rng, deadline = random.Random(seed), [None, 5, 30][seed % 3]
     streams = {"on": late_rows(rng, rng.choice([60, 700]), to="xxxy"), "off": late_rows(rng, 80)}
     ticks = list(local.batches({n: harness.table(r) for n, r in streams.items()}, WINDOW))
@@ -66,7 +69,7 @@ def test_it_equals_the_oracle_across_restarts(seed, tmp_path):
         ticks.insert(rng.randrange(1, len(ticks) - 1), TestingSource.EOF())
     flow, answers = Dataflow("flow"), []
     up = op.input("clock", flow, TestingSource(ticks))
-    found = attach(up, {"f": rule(deadline)}, revised=["f"], shards=1)
+    found = attach(up, {"f": rule(deadline, stepwise)}, revised=["f"], shards=1)
     op.output("answers", op.key_rm("plain", found), TestingSink(answers))
     init_db_dir(tmp_path, 1)
     for _ in range(3):

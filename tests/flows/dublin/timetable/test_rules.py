@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from polars.testing import assert_frame_equal
 
+from flows.dublin.timetable.following import Follow
 from tests.flows.dublin.timetable.scenes import LOOP, LOOP_STOPS, STREET, drive, gtfs, run, trip
 
 THERE_AND_BACK = [(0, 0), (1500, 0), (0, 0)]
@@ -57,7 +58,9 @@ def unruly_city(folder, rng):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_strides_shards_and_late_rows_change_nothing(tmp_path, seed):
+def test_strides_shards_and_late_rows_change_nothing(tmp_path, seed, monkeypatch):
+    if seed % 2:  # As in a large city, a late report takes only its own bus back.
+        monkeypatch.setattr(Follow, "few", 0)
     rng = np.random.default_rng(seed)
     feed, reports = unruly_city(tmp_path, rng)
     whole = run(feed, reports)
