@@ -50,9 +50,8 @@ def chance(rows, value):
     return Fraction(total)
 
 
-@pytest.mark.parametrize(
-    ("seed", "smooth", "expiry"), [(0, 0, None), (1, 0, 9), (2, 25, None), (3, 12, 15)]
-)
+@pytest.mark.parametrize(("smooth", "expiry"), [(0, None), (0, 9), (25, None), (12, 15)])
+@pytest.mark.parametrize("seed", [0, 27, 33])
 def test_probable_equals_the_sum_over_possible_worlds(seed, smooth, expiry):
     rng = random.Random(seed)
     fluent = probable("f", *RULES, threshold=0.375, smooth=smooth, expiry=expiry)
