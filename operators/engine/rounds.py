@@ -14,7 +14,7 @@ from operators.columns.rows import NEVER
 from operators.engine.broadcast import Broadcast
 from operators.engine.exchange import ORIGIN, Gather, Intake
 from operators.engine.failures import reporting
-from operators.engine.fold import Fold, blank
+from operators.engine.folding.fold import Fold, blank
 from operators.engine.logic import TickLogic, freeze
 from operators.engine.patch import NOTHING, Patch, Sent
 from operators.engine.plan import Plan, Task

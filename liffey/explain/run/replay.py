@@ -19,7 +19,7 @@ from liffey.storage.partial import writing
 from operators.columns.rows import NEVER, OPEN, Rows, Spans, Text
 from operators.cycles import Member
 from operators.engine.dataflow import columns
-from operators.engine.fold import Fold
+from operators.engine.folding.fold import Fold
 from operators.engine.patch import Patch
 from operators.engine.window import Batch
 from operators.graph.nodes import Kernel, Map, Node, walk

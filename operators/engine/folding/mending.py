@@ -6,7 +6,7 @@ import numpy as np
 
 from operators.columns.ordering import key_order
 from operators.columns.rows import OPEN, Array, Rows, Text
-from operators.engine.checkpoint import Checkpoint, first_after
+from operators.engine.folding.checkpoint import Checkpoint, first_after
 from operators.engine.log import Log
 from operators.engine.patch import NOTHING, Changes, Patch, clip
 from operators.graph.nodes import Kernel, Learner, Notes, Separable, State, Stretch

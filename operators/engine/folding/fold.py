@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 
 from operators.columns.rows import NEVER, OPEN, Rows, Spans
-from operators.engine.checkpoint import NO_SPANS, Checkpoint, first_after
-from operators.engine.holdings import Holdings
+from operators.engine.folding.checkpoint import NO_SPANS, Checkpoint, first_after
+from operators.engine.folding.holdings import Holdings
+from operators.engine.folding.mending import gone_over, interleaved, taught_again, worth_mending
 from operators.engine.log import Log
 from operators.engine.logic import freeze, thaw
-from operators.engine.mending import gone_over, interleaved, taught_again, worth_mending
 from operators.engine.patch import NOTHING, Changes, Patch, Sent, changes_of, clip
 from operators.engine.window import Tick
 from operators.graph.nodes import (
