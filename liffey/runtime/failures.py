@@ -1,5 +1,6 @@
 """An error, from any worker, as one short message and an exit status."""
 
+import errno
 import os
 import re
 import sys
@@ -13,6 +14,17 @@ from liffey.errors import UserError
 from liffey.services.environment import hide
 from operators.engine.failures import listeners
 from operators.graph.nodes import RuleError
+
+
+def tell(message: str) -> None:
+    """Write a line on standard error. A job outlives the pipe or terminal that read those."""
+    try:
+        print(f"liffey: {message}", file=sys.stderr, flush=True)
+    except OSError as error:
+        if error.errno in (errno.EPIPE, errno.EIO):
+            # The line is still in the buffer, and would fail again when that is closed.
+            with Path(os.devnull).open("w") as null:
+                os.dup2(null.fileno(), sys.stderr.fileno())
 
 
 class Failure(NamedTuple):
@@ -49,7 +61,7 @@ class Failure(NamedTuple):
         return Failure(1, f"{what}\nSet LIFFEY_DEBUG=1 to see the traceback.")
 
     def say(self) -> int:
-        print(f"liffey: {self.message}", file=sys.stderr, flush=True)
+        tell(self.message)
         return self.status
 
     def exit(self) -> None:

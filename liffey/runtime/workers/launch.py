@@ -19,7 +19,7 @@ from bytewax.dataflow import Dataflow
 from liffey.errors import UserError
 from liffey.runtime import recovery
 from liffey.runtime.dataflow import build
-from liffey.runtime.failures import Failure, listening, without_panics
+from liffey.runtime.failures import Failure, listening, tell, without_panics
 from liffey.runtime.monitor import Monitor
 from liffey.runtime.process import print_any_name, running, wake_within
 from liffey.runtime.workers.peers import Peers
@@ -157,7 +157,7 @@ def _stopping_on_signals(monitor: Monitor) -> Iterator[list[int]]:
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         kind = "warning: " if record.levelno >= logging.WARNING else ""
-        print(f"liffey: {kind}{record.getMessage()}", file=sys.stderr, flush=True)
+        tell(kind + record.getMessage())
 
 
 def log_to_stderr() -> None:

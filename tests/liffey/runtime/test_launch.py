@@ -255,3 +255,17 @@ def test_an_error_in_one_process_is_a_short_message_and_ends_the_other(tmp_path,
     assert finish(second, 2).endswith("liffey: no such luck\n")
     assert "Another process" in finish(first, 1)
     assert not (tmp_path / "summary.json").exists()
+
+
+def test_a_job_outlives_the_reader_of_its_log(tmp_path, start, config, expected):
+    # With one shard for two workers, it has a warning to write.
+    process = start("flows.cli", "run", config, "--out", tmp_path, "--workers=2", "--set=shards=1")
+    process.stderr.close()
+    assert process.wait(120) == 0
+    assert results(tmp_path) == expected
+
+
+def test_a_refusal_that_nobody_reads_keeps_its_status(tmp_path, start):
+    process = start("flows.cli", "run", tmp_path / "absent.toml")
+    process.stderr.close()
+    assert process.wait(120) == 2
