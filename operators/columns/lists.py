@@ -13,7 +13,7 @@ from operators.columns.ordering import Ints, least
 
 Array = NDArray[Any]
 T = TypeVar("T")
-_MOST_NAMES, _MOST_ANSWERS, _MOST_INTERNED = 1 << 15, 256, 64
+_MOST_NAMES, _MOST_ANSWERS, _MOST_INTERNED = 1 << 14, 256, 64
 _interned: dict[tuple[int, int, int], Array] = {}
 
 
@@ -28,8 +28,7 @@ def remembered(work: Callable[..., T]) -> Callable[..., T]:
         answer = work(*lists)
         if len(known) >= _MOST_ANSWERS:
             known.clear()
-        if max(map(len, lists)) <= _MOST_NAMES:
-            known[key] = answer, [ref(each, lambda _: known.pop(key, None)) for each in lists]
+        known[key] = answer, [ref(each, lambda _: known.pop(key, None)) for each in lists]
         return answer
 
     return recalled

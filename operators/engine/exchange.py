@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
-from weakref import ref
 from zlib import crc32
 
 import numpy as np
 
+from operators.columns.lists import remembered
 from operators.columns.names import SharedNames
 from operators.columns.ordering import least
 from operators.columns.rows import OPEN, SEPARATOR, Array, Rows, Spans, Text
@@ -32,7 +31,7 @@ MOST_SHARDS = len(_EVEN_KEYS)
 FIRST_KEY = _EVEN_KEYS[0]
 """A key of the first worker, however many there are up to 16."""
 _WHEN = "entity", "time"
-_FEW_SHARDS, _MOST_LISTS = 8, 128
+_FEW_SHARDS = 8
 _SHARE, _RELIEF = 20, 7
 """Unless shards are `even`, the first has 13 entities for every 20 of another's, as in format 1."""
 ORIGIN, _SENDER = "_entity", "_sender"
@@ -48,29 +47,20 @@ class Router:
     def __init__(self, shards: int, locations: Mapping[str, str], even: bool = True) -> None:
         if not 1 <= shards <= MOST_SHARDS:
             raise ValueError(f"There can be 1 to {MOST_SHARDS} shards, not {shards}.")
-        self.keys = _EVEN_KEYS[:shards]
-        relief = 0 if even else _RELIEF
-
-        @lru_cache(maxsize=1 << 16)
-        def shard_of(name: str) -> int:
-            first = name.partition(SEPARATOR)[0]
-            hashed = crc32(locations.get(first, first).encode(errors="replace"))
-            return (hashed % (_SHARE * shards - relief) + relief) // _SHARE
-
-        self._shard_of = shard_of
-        self._known: dict[int, tuple[ref[Array], Array]] = {}
+        self.keys, self._locations = _EVEN_KEYS[:shards], locations
+        self._relief = 0 if even else _RELIEF
+        self._known = remembered(lambda names: np.full(len(names), -1, np.int8))
 
     def shards(self, entity: Text) -> Array:
         """Most lists of names come again at every tick, so each one's shards are remembered."""
-        names, known = entity.names, self._known.get(id(entity.names))
-        if known is None or known[0]() is not names:
-            if len(self._known) >= _MOST_LISTS:
-                self._known = {}
-            known = self._known[id(names)] = ref(names), np.full(len(names), -1, np.int8)
-        shards = known[1]
+        shards: Array = self._known(entity.names)
         if least(found := shards[entity.codes]) < 0:
             new = np.flatnonzero(np.bincount(entity.codes[found < 0]))
-            shards[new] = np.fromiter(map(self._shard_of, names[new].tolist()), np.int8)
+            firsts = [name.partition(SEPARATOR)[0] for name in entity.names[new].tolist()]
+            places = map(self._locations.get, firsts, firsts)
+            hashed = np.array([crc32(place.encode(errors="replace")) for place in places])
+            shares = _SHARE * len(self.keys) - self._relief
+            shards[new] = (hashed % shares + self._relief) // _SHARE
             found = shards[entity.codes]
         return found
 
