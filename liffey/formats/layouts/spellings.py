@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -92,6 +92,22 @@ def key(header: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold())
 
 
+@lru_cache(maxsize=32)
+def _spellings(
+    columns: tuple[Column, ...], static: bool
+) -> Mapping[str, Sequence[tuple[Column, int, float]]]:
+    """Return each spelling's columns, ranks and scales. They are thousands, so files share them."""
+    found: dict[str, list[tuple[Column, int, float]]] = {}
+    for column in columns:
+        units = (("utc", 1.0), ("gmt", 1.0), ("local", 1.0)) if column.kind == "time" else ()
+        for rank, name in enumerate((column.name, *column.synonyms)):
+            for extra, (unit, scale) in enumerate((("", 1.0), *units, *column.units)):
+                # Any row has an id, so every other header for the column is likelier.
+                order = _LAST if name == "id" and not static else 1000 * rank + extra
+                found.setdefault(key(name + unit), []).append((column, order, scale))
+    return found
+
+
 class Spellings:
     """The headers of a table's `columns`, and those that its settings rename."""
 
@@ -106,15 +122,7 @@ class Spellings:
                     f"rename in [{schema.name}] turns {old} into {new}, which is not a column. "
                     f'Write it as {{ TheirHeader = "ours" }}, with one of: {", ".join(known)}.'
                 )
-        self._spellings: dict[str, list[tuple[Column, int, float]]] = {}
-        for column in columns:
-            units = (("utc", 1.0), ("gmt", 1.0), ("local", 1.0)) if column.kind == "time" else ()
-            for rank, name in enumerate((column.name, *column.synonyms)):
-                for extra, (unit, scale) in enumerate((("", 1.0), *units, *column.units)):
-                    spelling = self._spellings.setdefault(key(name + unit), [])
-                    # Any row has an id, so every other header for the column is likelier.
-                    order = _LAST if name == "id" and not schema.static else 1000 * rank + extra
-                    spelling.append((column, order, scale))
+        self._spellings = _spellings(tuple(columns), schema.static)
 
     def offers(self, index: int, header: str, where: str) -> list[tuple[str, int, Field]]:
         """Return each column that the header may be, with a rank that is lower if likelier."""
