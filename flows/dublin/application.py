@@ -21,7 +21,6 @@ from liffey.results.contents import Table
 from liffey.results.published import utc
 from liffey.results.totals import Summary
 from liffey.runtime.application import Application
-from liffey.runtime.process import give_back_memory
 from operators import Fluent
 from operators.graph.nodes import walk
 from operators.rules.events import Input as Stream
@@ -129,7 +128,6 @@ class CityApplication(Application):
     def finish(self, folder: Path, summary: Summary) -> list[str]:
         if self._timetable:
             self._timetable.summarise(folder, summary)
-        give_back_memory()
         return self._page.finish(folder, summary)
 
     def describe(self, summary: Summary) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -29,9 +29,6 @@ class Totals:
     held: dict[str, dict[str, int]] = field(default_factory=dict)
     """For how many microseconds each entity has had each ranked fluent."""
     counted: dict[str, int] = field(default_factory=dict)
-
-    def save(self) -> dict[str, Any]:
-        return asdict(self)
 
     def add(self, more: "Totals") -> None:
         for stream, rows in more.used.items():

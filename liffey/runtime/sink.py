@@ -114,7 +114,7 @@ class _Partition(StatefulSinkPartition[Outcome, Any]):
     def snapshot(self) -> Any:
         self._wait()
         files = self.folder.snapshot(self.app.resumable) if self.folder else {"files": {}}
-        return freeze({"totals": self.totals.save(), **files})
+        return freeze({"totals": vars(self.totals), **files})
 
     def close(self) -> None:
         self._wait()

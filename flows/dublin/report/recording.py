@@ -30,6 +30,7 @@ from liffey.formats.schema import Block
 from liffey.report.heartbeat import Heartbeat
 from liffey.results.reading import Results
 from liffey.results.totals import Summary
+from liffey.runtime.process import give_back_memory
 from liffey.storage.names import SUMMARY
 from liffey.storage.partial import write_whole
 from operators import Fluent
@@ -101,6 +102,7 @@ class Recorder:
             from flows.dublin.report.stored.folder import open_run
             from flows.dublin.report.writing import write
 
+            give_back_memory()
             written, self._page = write(open_run(Results(folder, summary))), folder / PAGE
         if self._heartbeat:
             self._heartbeat.stop()
