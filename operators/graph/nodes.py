@@ -168,14 +168,14 @@ class Kernel(Step, ABC):
 
 
 class Separable(Kernel, ABC):
-    """It has no `ahead` or `behind`, but as a `Learner`, and its state can be parted by entity.
+    """Its state can be taken apart by entity. Unless it says how, each value in that is `Rows`.
 
     In a live run the engine goes over old times again for just the entities that have changed.
-    Unless the kernel says how to part it, its state is all `Rows`.
+    It has no `ahead`, and only a `Learner` has a `behind`.
     """
 
     few = 4000
-    """So many rows cost as much as one more call, so to spare fewer at each tick is no gain."""
+    """With fewer punctual rows in a tick, the extra calls cost more than going back as a whole."""
 
     def about(self, state: State, names: Array) -> State:
         """Return what the state has of some entities, whose names are sorted."""

@@ -127,7 +127,6 @@ class _Plans:
         order = key_order(same)
         first, rounds = run_starts(same[order]), np.empty(len(row), np.int16)
         rounds[order] = np.arange(len(row)) - np.flatnonzero(first)[first.cumsum() - 1]
-
         self._rounds[numbers] = rounds
 
         runs = self._running(services)[trips]
