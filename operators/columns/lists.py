@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from operators.columns.ordering import Ints, least
+from operators.columns.ordering import Ints
 
 Array = NDArray[Any]
 T = TypeVar("T")
@@ -46,14 +46,9 @@ def places(names: Array, among: Array) -> Ints:
 
 
 @remembered
-def union(longest: Array, *others: Array) -> tuple[Array | None, list[Ints]]:
-    """Return all their names, unless `longest` has them, and the places there of each list's."""
-    found = [places(other, longest) for other in others]
-    if all(least(place) >= 0 for place in found):
-        return None, found
-    merged = np.sort(np.concatenate([longest, *others]), kind="stable")
-    names = merged[np.append(True, merged[1:] != merged[:-1])]
-    return names, [names.searchsorted(each) for each in (*others, longest)]
+def union(*lists: Array) -> Array:
+    merged = np.sort(np.concatenate(lists), kind="stable")
+    return np.asarray(merged[np.append(True, merged[1:] != merged[:-1])])
 
 
 @lru_cache(maxsize=1024)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from operators.columns.lists import Array as Array
 from operators.columns.lists import interned, listed, places, remembered, union
-from operators.columns.ordering import Ints
+from operators.columns.ordering import Ints, least
 
 SEPARATOR = "\x1f"
 """Joins the parts of an entity such as a pair. It is shown as `|`, which a name may contain."""
@@ -48,12 +48,11 @@ class Text:
         others = {id(t.names): t.names for t in texts if t.names is not names and len(t.codes)}
         if not others:
             return [text if text.names is names else Text(text.codes, names) for text in texts]
-        merged, found = union(names, *others.values())
-        keys, names = [*others, id(names)], names if merged is None else merged
+        if any(least(places(other, names)) < 0 for other in others.values()):
+            names = union(names, *others.values())
         # A list that is as long, and all there, is the same list.
-        moves = {key: to for key, to in zip(keys, found, strict=False) if len(to) < len(names)}
         return [
-            Text(moves[id(t.names)][t.codes] if id(t.names) in moves else t.codes, names)
+            Text(t.find(names) if len(t.codes) and len(t.names) < len(names) else t.codes, names)
             for t in texts
         ]
 
