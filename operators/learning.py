@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from operators.columns.lists import places
 from operators.columns.ordering import key_order, least, run_ends, run_starts
 from operators.columns.rows import NEVER, Array, Ints, Rows, Text
 from operators.graph.nodes import Duration, Learner, Notes, RuleError, State, Stretch, length
@@ -152,14 +153,14 @@ class Learnt(Learner):
     def about(self, state: State, names: Array) -> State:
         if not state:
             return state
-        known = Text.each(names).find(state["names"])
+        known = places(names, state["names"])
         cells = self._cells_of(known := known[known >= 0])
         sums, last = state["sums"].take(cells, 0), state["last"][cells]
         return {"names": state["names"][known], "sums": sums, "last": last}
 
     def replaced(self, state: State, names: Array, new: State) -> State:
         known, sums, last = self._including(state, Text.each(names))
-        cells = self._cells_of(Text.each(names).find(known))
+        cells = self._cells_of(places(names, known))
         sums[cells], last[cells] = self._including(new, Text.each(names))[1:]
         return {"names": known, "sums": sums, "last": last}
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from operators.columns.lists import places
 from operators.columns.ordering import greatest, pack, run_starts
 from operators.columns.rows import NEVER, OPEN, Array, Ints, Rows, Spans, Text
 from operators.engine.window import Tick
@@ -38,8 +39,8 @@ class Changes:
         entity = rows.entity
         if entity.names is self.names:
             return self.times[entity.codes]
-        places = Text.each(entity.names).find(self.names)
-        return np.concatenate([self.times, [self.rest]])[places][entity.codes]
+        times = np.concatenate([self.times, [self.rest]])
+        return times[places(entity.names, self.names)][entity.codes]
 
     def earlier(self, by: int) -> "Changes":
         return Changes(self.names, self.times - by, self.rest - by) if by else self
