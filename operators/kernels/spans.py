@@ -120,13 +120,14 @@ def look_up(entity: Text, time: Ints, spans: Spans) -> Ints:
 
 def join_touching(spans: Spans) -> Spans:
     """Make maximal intervals of pieces that do not overlap and are sorted by (entity, start)."""
-    first = run_starts(spans.entity.codes, spans.value.codes)
-    first[1:] |= spans.start[1:] != spans.end[:-1]
-    return spans.filter(first).assign(time=spans.end[run_ends(first)]).regroup()
+    return close_gaps(spans, 0).regroup()
 
 
 def close_gaps(spans: Spans, most: int) -> Spans:
-    """Join the sorted, maximal intervals of each value that are at most `most` apart."""
+    """Join rows in a run of one entity and value that are at most `most` apart, or overlap.
+
+    The last of them gives the end.
+    """
     first = run_starts(spans.entity.codes, spans.value.codes)
     first[1:] |= spans.start[1:] - most > spans.end[:-1]
     return spans.filter(first).assign(time=spans.end[run_ends(first)])
