@@ -51,7 +51,7 @@ def chance(rows, value):
 
 
 @pytest.mark.parametrize(("smooth", "expiry"), [(0, None), (0, 9), (25, None), (12, 15)])
-@pytest.mark.parametrize("seed", [0, 27, 33])
+@pytest.mark.parametrize("seed", [0, 1, 2, 3, 27, 33])
 def test_probable_equals_the_sum_over_possible_worlds(seed, smooth, expiry):
     rng = random.Random(seed)
     fluent = probable("f", *RULES, threshold=0.375, smooth=smooth, expiry=expiry)
