@@ -16,14 +16,15 @@ _HOURS, _WARM_UP = 4, 120
 
 
 def query_seconds(city: Path, **given: Any) -> list[float]:
-    """Return the time from each query's results to the next one's."""
+    """Return the time from each query's results to the next one's. Each runs alone."""
     from flows.dublin_flow import application, load_settings
     from liffey.runtime.dataflow import build
     from liffey.runtime.workers.launch import execute
 
     moments = []
 
-    overrides = [f"{key}={json.dumps(value)}" for key, value in {"report": False, **given}.items()]
+    given = {"report": False, "batch_rows": 1, **given}
+    overrides = [f"{key}={json.dumps(value)}" for key, value in given.items()]
     app = application.configured(load_settings(city / "city.toml", city, overrides))
     app.out, app.shards, app.workers, app.resumable = city / "out", 1, 1, False
     app.queried = lambda folder: moments.append(time.perf_counter())  # type: ignore[method-assign]

@@ -6,7 +6,7 @@ from heapq import heappop, heappush
 
 from liffey.clock.calendar import Period, strays
 from liffey.clock.inputs import Intake
-from liffey.clock.queue import Due
+from liffey.clock.queue import Asked, Due
 from liffey.clock.recordings import Parsed, Place, Strays
 from liffey.errors import UserError
 from liffey.formats.schema import Block
@@ -28,7 +28,7 @@ class Catalogue:
         self._bare: set[bool] = set()
         self._periods: dict[Place, list[Period]] = {}
         self._due: dict[Place, Due] = {}
-        self._queries: list[tuple[int, int, int]] = []
+        self._queries: list[Asked] = []
         self._again = False
 
     @property
@@ -101,13 +101,13 @@ class Catalogue:
         """Return the first query time for which rows wait."""
         return self._queries[0][0] if self._queries else OPEN
 
-    def take(self, upto: int) -> tuple[int, int]:
-        """Return the latest time, and the latest `end`, of the rows that count up to a query."""
-        until = reach = NEVER
+    def take(self, upto: int) -> tuple[int, int, int]:
+        """Return the latest time and `end`, and the number, of the rows that count by a query."""
+        until, reach, rows = NEVER, NEVER, 0
         while self._queries and self._queries[0][0] <= upto:
-            _, time, end = heappop(self._queries)
-            until, reach = max(until, time), max(reach, end)
-        return until, reach
+            _, time, end, size = heappop(self._queries)
+            until, reach, rows = max(until, time), max(reach, end), rows + size
+        return until, reach, rows
 
 
 class _Check:

@@ -22,7 +22,7 @@ from liffey.clock.recordings import Place, Recordings, Strays
 from liffey.errors import UserError
 from liffey.formats.schema import Block
 from operators.columns.rows import NEVER, OPEN, SECOND, Rows, micros
-from operators.engine.window import Batch, Tick
+from operators.engine.window import MOST_QUERIES, Batch, Tick
 
 log = logging.getLogger("liffey")
 _LONGEST_PAUSE = 10  # steps, so that a paced replay passes quickly over a gap
@@ -56,6 +56,7 @@ class Clock:
         """When the others will have had time to return too, after all were idle."""
         self._said_idle: list[str] = []
         self._unusable: Counter[str] = Counter()
+        self._rows_sent, self._stride_rows = 0, self.settings.batch_rows * readers
         self._readings = self._run()
         if not (self.tick.last or (self._others and intake.divisible)):
             self._open()
@@ -71,6 +72,20 @@ class Clock:
             self._listed_parts[report.reader] = report.content
         else:
             self._remote[report.subject].deliveries.append(report.content)
+
+    def stride(self) -> list[Reading]:
+        """Return the next tick, if there is one yet, and the queries that already wait behind it.
+
+        No source is asked for more in between, so none can delay a query that is due.
+        """
+        readings, most = [], self._rows_sent + self._stride_rows
+        while reading := next(self._readings):
+            readings.append(reading)
+            query = self._first(self.partitions)
+            full = len(readings) == MOST_QUERIES or self._rows_sent >= most
+            if full or query == OPEN or self._behind(query):
+                break
+        return readings
 
     def ready(self) -> Iterator[Reading]:
         """Yield the ticks that need no wait."""
@@ -145,8 +160,7 @@ class Clock:
                 self._catalogue.take(self.cursor)
             yield from self._queries()
         else:
-            size = self.settings.batch_rows * (1 + len(self._others))
-            for end, reach in self._catalogue.strides(size):
+            for end, reach in self._catalogue.strides(self._stride_rows):
                 if self.cursor is None or end > self.cursor:
                     yield self._send(end, Tick(end, end, None, reach))
         yield self._send(OPEN, Batch.last(self.tick).tick)
@@ -180,7 +194,7 @@ class Clock:
             if query == NEVER or self._idle != self._said_idle:
                 yield self._send(self._published, self.tick)
                 continue
-            behind = [p for p in self.partitions if not p.ended and p.reached <= query]
+            behind = self._behind(query)
             moved = [self._poll(partition) for partition in behind]
             # Rows that do not move an idle partition's time must not put off the query for ever.
             if any(moved) and not self._stuck(behind, query):
@@ -200,6 +214,9 @@ class Clock:
                 yield None
             else:
                 yield self._send(query, None)
+
+    def _behind(self, query: int) -> list[Partition]:
+        return [p for p in self.partitions if not p.ended and p.reached <= query]
 
     def _stuck(self, behind: list[Partition], query: int) -> bool:
         return all(p.idle for p in behind) and self._first(self.partitions) == query
@@ -271,7 +288,8 @@ class Clock:
         live: dict[str, list[Rows]] = {}
         for queue in (partition.queue for partition in self.partitions):
             live.setdefault(queue.stream, []).extend(queue.counted.take(upto))
-        rows, (until, reach) = joined(live), self._catalogue.take(upto)
+        rows, (until, reach, recorded) = joined(live), self._catalogue.take(upto)
+        self._rows_sent += recorded + sum(map(len, rows.values()))
         if tick is None:
             until, reach = max(until, self.tick.until), max(reach, self.tick.reach)
             before = replace(self.tick, until=until, reach=reach)

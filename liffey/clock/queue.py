@@ -23,14 +23,15 @@ SOURCE = "_source"
 TEXT = "_text"
 """The column that has a row as its source had it."""
 _QUERY = "_query"
+Asked = tuple[int, int, int, int]
+"""A query time, with the latest time, the latest `end` and the number of the rows that count."""
 
 
 @dataclass
 class Due:
     """When the rows of a recorded block are due."""
 
-    queries: list[tuple[int, int, int]] = field(default_factory=list)
-    """Each query time, with the latest time and `end` of the rows that count at it."""
+    queries: list[Asked] = field(default_factory=list)
     pieces: list[tuple[int, int]] = field(default_factory=list)
     """In a history, the last time and the length of each sorted piece."""
     reach: int = NEVER
@@ -151,17 +152,18 @@ class Queue:
                 columns |= {f"row {name}": column for name, column in late.columns.items()}
             self.listed.add(Rows(columns))
             if self._due and self.window:
-                self._due.queries += [(query, NEVER, NEVER) for query in np.unique(due).tolist()]
+                self._due.queries += [(each, NEVER, NEVER, 0) for each in np.unique(due).tolist()]
 
 
-def _latest_by_query(queries: Ints, times: Ints, ends: Any) -> list[tuple[int, int, int]]:
+def _latest_by_query(queries: Ints, times: Ints, ends: Any) -> list[Asked]:
     order = queries.argsort(kind="stable")
     firsts = np.flatnonzero(run_starts(queries[order]))
     reach = np.full(len(firsts), NEVER)
     if ends is not None:
         reach = np.fmax(np.fmax.reduceat(ends[order], firsts), NEVER).astype(np.int64)
-    latest = np.maximum.reduceat(times[order], firsts)
-    return list(zip(queries[order[firsts]].tolist(), latest.tolist(), reach.tolist(), strict=True))
+    latest, sizes = np.maximum.reduceat(times[order], firsts), np.diff(firsts, append=len(order))
+    columns = queries[order[firsts]], latest, reach, sizes
+    return list(zip(*(column.tolist() for column in columns), strict=True))
 
 
 def rows_of(block: Block, kinds: Mapping[str, type]) -> Rows:

@@ -95,5 +95,5 @@ class _Collect(TickLogic):
     def sender(self, item: Share) -> Hashable:
         return item.sender
 
-    def on_tick(self, items: Mapping[Any, Share]) -> Outcome:
-        return Outcome([items[sender] for sender in sorted(items)])
+    def on_ticks(self, ticks: Sequence[Mapping[Any, Share]]) -> list[Outcome]:
+        return [Outcome([items[sender] for sender in sorted(items)]) for items in ticks]

@@ -29,9 +29,6 @@ from operators.engine.logic import freeze, thaw
 if TYPE_CHECKING:
     from liffey.runtime.application import Application
 
-# Bytewax holds a source back only at the end of an epoch, by when it may have read gigabytes.
-_MOST_IN_FLIGHT = 2
-
 
 def read(flow: Dataflow, app: "Application") -> tuple[Stream[Reading], int]:
     """Return the rows of each tick, and from how many readers each tick has a `Reading`."""
@@ -71,6 +68,7 @@ class _ClockSource(FixedPartitionedSource[Any, Any], StatefulSourcePartition[Any
     ) -> None:
         self.app, self.monitor = app, app.monitor
         self.intake, self.readers, self.reports = intake, readers, reports
+        self._last_stride = 0
 
     def list_parts(self) -> list[str]:
         if not self.app.apart:
@@ -96,22 +94,22 @@ class _ClockSource(FixedPartitionedSource[Any, Any], StatefulSourcePartition[Any
 
     @reporting("clock")
     def next_batch(self) -> list[Any]:
-        # The folder stays locked until its sink has caught up.
-        ending = self.monitor.stopping or self.clock.tick.last
-        most = 1 if ending or self.app.workers == 1 else _MOST_IN_FLIGHT
-        if len(self.monitor.in_flight) >= most:
+        # Bytewax holds a source back only at the end of an epoch, by when it may have read
+        # gigabytes. So at most two strides are in flight. At the end the sink must catch up, since
+        # the folder stays locked only until then.
+        alone = self.monitor.stopping or self.clock.tick.last or self.app.workers == 1
+        if len(self.monitor.in_flight) > (0 if alone else self._last_stride):
             return []
         if self.monitor.stopping:
             raise StopIteration
         while self.reports:
             self.clock.hear(self.reports.pop(0))
-        reading = next(iter(self.clock))
+        readings = self.clock.stride()
         self.monitor.log()
         orders, self.clock.orders = self.clock.orders, []
-        if reading is None:
-            return orders
-        self.monitor.in_flight.append(time.monotonic())
-        return [*orders, reading]
+        self._last_stride = len(readings) or self._last_stride
+        self.monitor.in_flight += [time.monotonic()] * len(readings)
+        return [*orders, *readings]
 
     def next_awake(self) -> datetime | None:
         return _after(self.clock.pause or None)

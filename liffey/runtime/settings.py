@@ -103,7 +103,8 @@ class RunSettings(Section):
         default=200_000,
         ge=1,
         le=10**8,
-        description="About how many rows of a history each worker gets in one stride.",
+        description="About how many rows of a history, or of a backlog of queries, each worker "
+        "gets in one stride.",
     )
     snapshot_interval: float = Field(
         default=2,

@@ -11,7 +11,7 @@ from bytewax.testing import TestingSink, TestingSource, run_main
 from operators.columns.rows import Rows, micros
 from operators.engine.dataflow import attach
 from operators.engine.publish import Answer
-from operators.engine.window import Batch, Tick, Window
+from operators.engine.window import MOST_QUERIES, Batch, Tick, Window
 from operators.graph.nodes import Node, RuleError
 
 
@@ -42,7 +42,7 @@ def run(ticks: Iterable[Batch], outputs: Mapping[str, Node], **options: Any) -> 
     """Return every shard's answer to every tick. `options` are those of `attach`."""
     flow = Dataflow("rules")
     answers: list[tuple[str, Answer]] = []
-    up = op.input("clock", flow, TestingSource(ticks))
+    up = op.input("clock", flow, TestingSource(ticks, MOST_QUERIES))
     op.output("answers", attach(up, outputs, resumable=False, **options), TestingSink(answers))
     try:
         run_main(flow)  # type: ignore[no-untyped-call]

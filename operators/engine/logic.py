@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections import deque
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from bytewax.operators import StatefulBatchLogic
@@ -37,7 +37,7 @@ class Barrier(Generic[T]):
 
 
 class TickLogic(StatefulBatchLogic[Any, Any, Any]):
-    """Acts once a tick, when every sender's item is there."""
+    """Acts once on each tick, when every sender's item is there."""
 
     def __init__(self, senders: int) -> None:
         self._barrier: Barrier[Any] = Barrier(senders)
@@ -46,14 +46,15 @@ class TickLogic(StatefulBatchLogic[Any, Any, Any]):
     def sender(self, item: Any) -> Hashable: ...
 
     @abstractmethod
-    def on_tick(self, items: Mapping[Any, Any]) -> Any: ...
+    def on_ticks(self, ticks: Sequence[Mapping[Any, Any]]) -> list[Any]:
+        """Return one item for each of these ticks. There are several where a backlog has come."""
 
     def save(self) -> Any:
         return None
 
     def on_batch(self, values: list[Any]) -> tuple[list[Any], bool]:
-        ticks = (self._barrier.add(self.sender(item), item) for item in values)
-        return [self.on_tick(items) for items in ticks if items], self.RETAIN
+        ticks = [items for item in values if (items := self._barrier.add(self.sender(item), item))]
+        return self.on_ticks(ticks) if ticks else [], self.RETAIN
 
     def snapshot(self) -> Any:
         return freeze(self.save())

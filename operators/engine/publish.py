@@ -54,8 +54,11 @@ class Publish(TickLogic):
     def sender(self, item: Work) -> int:
         return 0
 
-    def on_tick(self, items: Mapping[int, Work]) -> Answer:
-        work = self._work = items[0]
+    def on_ticks(self, ticks: Sequence[Mapping[int, Work]]) -> list[Answer]:
+        return [self._answer(items[0]) for items in ticks]
+
+    def _answer(self, work: Work) -> Answer:
+        self._work = work
         gone = self._begin(work.shard, work.stored) if work.stored else {}
         final, updates, settled = {}, {}, OPEN
         nothing = Patch(0, work.shard, work.tick, NEVER, OPEN, _NO_SPANS)

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from operators.columns.rows import NEVER
 from operators.engine.broadcast import Broadcast
@@ -20,7 +20,7 @@ from operators.engine.patch import NOTHING, Patch, Sent
 from operators.engine.plan import Plan, Task
 from operators.engine.post import Posted, Route, Sealed
 from operators.engine.stored import Labels, Stored, unpack
-from operators.engine.window import Batch, Tick
+from operators.engine.window import MOST_QUERIES, Batch, Tick
 from operators.graph.nodes import Exchange, Kernel, Map
 from operators.rules.events import Input, Rekey
 
@@ -94,6 +94,15 @@ def send(plan: Plan, index: int, item: tuple[str, Work]) -> list[tuple[str, Parc
     ]
 
 
+class _Turn(NamedTuple):
+    """One tick in one round."""
+
+    work: Work
+    received: Sequence[Mapping[int, Patch]]
+    """From each sender, by receiving task."""
+    counting: bool
+
+
 class Round(TickLogic):
     def __init__(self, plan: Plan, index: int, senders: int) -> None:
         super().__init__(senders)
@@ -104,35 +113,47 @@ class Round(TickLogic):
     def sender(self, item: Parcel) -> int:
         return item.sender
 
-    def on_tick(self, items: Mapping[int, Parcel]) -> Work:
-        parcels = [items[sender] for sender in range(len(items))]
+    def on_ticks(self, ticks: Sequence[Mapping[int, Parcel]]) -> list[Work]:
+        """Each rule takes several queries in turn, while its code and state are in the cache."""
+        turns = [self._opened([items[n] for n in range(len(items))]) for items in ticks]
+        size = 1 if turns[0].work.tick.query is None else MOST_QUERIES
+        for first in range(0, len(turns), size):
+            together = turns[first : first + size]
+            for task in self.tasks:
+                try:
+                    self._run(task, together)
+                except Exception:
+                    with reporting(task.node.rule):
+                        raise
+        return [turn.work for turn in turns]
+
+    def _opened(self, parcels: Sequence[Parcel]) -> _Turn:
         work = self._work(parcels)
-        patches = work.patches
         received = [parcel.patches.opened(self._routes[parcel.sender]) for parcel in parcels]
         counting = work.tick.query is None or not self._ticks % _COUNT_BYTES_EVERY
         self._ticks += 1
-        for task in self.tasks:
-            try:
-                if task.receives:
-                    inputs = [each[task.number] for each in received]
-                if work.stored:
-                    given = inputs if task.receives else [patches[n] for n in task.inputs]
-                    self.parts[task.number] = _build(task, work.stored, given)
-                part = self.parts[task.number]
-                if task.receives:
-                    patches[task.number] = part.receive(inputs, inputs[self._own(work)])
-                else:
-                    patches[task.number] = part.on_tick(patches)
-            except Exception:
-                with reporting(task.node.rule):
-                    raise
+        return _Turn(work, received, counting)
+
+    def _run(self, task: Task, turns: Sequence[_Turn]) -> None:
+        number, spent = task.number, self.plan.spent[task]
+        for work, received, counting in turns:
+            patches = work.patches
+            if task.receives:
+                inputs = [each[number] for each in received]
+            if work.stored:
+                given = inputs if task.receives else [patches[n] for n in task.inputs]
+                self.parts[number] = _build(task, work.stored, given)
+            part = self.parts[number]
+            if task.receives:
+                patches[number] = part.receive(inputs, inputs[self._own(work)])
+            else:
+                patches[number] = part.on_tick(patches)
             if task.stores and work.saving:
-                work.savers[task.number] = part.saver()
+                work.savers[number] = part.saver()
             if counting:
                 work.nbytes += part.nbytes
-            for number in self.plan.spent[task]:
-                del patches[number]
-        return work
+            for done in spent:
+                del patches[done]
 
     def _own(self, work: Work) -> int:
         """Return which sender's patches have this shard's number."""
@@ -180,7 +201,7 @@ class FirstRound(Round):
 
     def _work(self, parcels: Sequence[Parcel]) -> Work:
         shard, stored = parcels[0].to, None
-        if not self.parts:
+        if not self._ticks:
             with reporting("the stored state"):
                 stored = Stored(
                     self.labels, unpack(self.loaded.pop(shard)) if self.resumed else None

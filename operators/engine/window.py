@@ -11,6 +11,9 @@ import numpy as np
 
 from operators.columns.rows import NEVER, OPEN, Rows, micros
 
+MOST_QUERIES = 16
+"""Of a backlog, so many queries go through the rules together. Each still has its own answer."""
+
 
 @dataclass(frozen=True)
 class Window:

@@ -126,6 +126,37 @@ def test_a_query_waits_until_every_partition_has_passed_it():
     assert drive.run().queries == [60, 120]
 
 
+def strides(drive):
+    """Return the query times of each stride that has rows, as far as the clock need not wait."""
+    found = [drive.clock.stride() for _ in range(20) if not drive.clock.tick.last]
+    ticks = [[each.batch.tick for each in stride if each.batch.rows] for stride in found]
+    return [[tick.query // SECOND - START for tick in stride] for stride in ticks if stride]
+
+
+def test_a_backlog_goes_in_strides_of_sixteen_queries():
+    rows = [(time, time) for time in range(60, 2401, 60)]
+    assert [len(stride) for stride in strides(Drive(files=rows))] == [16, 16, 8]
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_stride_of_queries_ends_once_it_has_batch_rows(recorded):
+    rows = [(time, time) for time in range(20, 361, 20)]
+    drive = Drive(files=rows, batch_rows=5) if recorded else Drive([*rows, END], batch_rows=5)
+    assert strides(drive)[:2] == [[60, 120], [180, 240]]
+
+
+def test_a_query_that_is_due_never_waits_for_a_source_to_be_asked_again():
+    drive = Drive([*range(10, 601, 10), END], size=lambda: 20)
+    assert strides(drive) == [[60, 120, 180], [240, 300, 360], [420, 480, 540], [600]]
+
+
+def test_a_paced_replay_gives_each_query_at_its_own_time(wall):
+    drive = Drive(files=[(time, time) for time in range(60, 301, 60)], speed=60)
+    assert strides(drive) == [[60]]
+    wall.now += 2
+    assert strides(drive) == [[120, 180]]
+
+
 def test_a_source_that_runs_ahead_is_not_read_ahead():
     drive = Drive(list(range(100_000)), [1, 2, 3, 200], size=lambda: 50).run()
     assert drive.queries == [0, 60, 120, 180]

@@ -186,9 +186,8 @@ def test_a_full_disk_is_a_clear_error_that_loses_nothing(tmp_path, start, config
     def small_disk():
         resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 
-    process = start(
-        "flows.cli", "run", config, "--out", out, "--state", state, preexec_fn=small_disk
-    )
+    options = "--out", out, "--state", state, "--set", "speed=60"
+    process = start("flows.cli", "run", config, *options, preexec_fn=small_disk)
     assert "Make room" in finish(process, 2)
     assert not (out / "summary.json").exists()
     assert results(run(config, out, "--state", state)) == expected

@@ -33,7 +33,7 @@ class Job:
 
     def start(self, reports, **settings):
         reports = [{"arrival": row["time"], **row} for row in reports]
-        config = write_town(self.folder, reports, sensors=None, **settings)
+        config = write_town(self.folder, reports, sensors=None, batch_rows=1, **settings)
         self._allowed = threading.Semaphore(0)
         self._thread = threading.Thread(target=run, args=[config, self.out])
         self._thread.start()
