@@ -15,33 +15,33 @@ _FEW_RUNS, _DIGIT, _SECOND = 4, 1 << 16, 1_000_000
 
 
 def least(values: Ints, default: int = OPEN) -> int:
-    """Return the least value, if there is one. This takes a third of the time of `min`."""
-    return int(values[values.argmin()]) if len(values) else default
+    """Return the least value, if there is one. This takes a fifth of the time of `min`."""
+    return values.item(values.argmin()) if len(values) else default
 
 
 def greatest(values: Ints, default: int = NEVER) -> int:
-    return int(values[values.argmax()]) if len(values) else default
+    return values.item(values.argmax()) if len(values) else default
 
 
 def pack(*parts: tuple[Ints, Ints]) -> list[Ints]:
     """Turn each (groups, times) into keys that order as the pairs do, across all the parts."""
-    times, width = _small([time for _, time in parts])
-    if width * (max([greatest(group, 0) for group, _ in parts]) + 1) > OPEN:
-        distinct = np.unique(np.concatenate(times))
-        times, width = [distinct.searchsorted(time) for time in times], len(distinct)
-    for (group, _), time in zip(parts, times, strict=True):
-        time += group * width
-    return times
-
-
-def _small(times: Sequence[Ints]) -> tuple[list[Ints], int]:
-    """Count times from the earliest, with `OPEN` just after the latest. Return their range too."""
-    given = [time for time in times if len(time)]
-    low, high = min(map(least, given), default=0), max(map(greatest, given), default=0)
-    if high < OPEN:
-        return [time - low for time in times], high - low + 1
-    high = max([greatest(time[time < OPEN], low) for time in given])
-    return [np.minimum(time, high + 1) - low for time in times], high - low + 2
+    low, high, groups, ends_open = OPEN, NEVER, 1, False
+    for group, time in parts:
+        if len(time):
+            if (latest := greatest(time)) >= OPEN:
+                latest, ends_open = greatest(time[time < OPEN]), True
+            low, high = min(low, least(time)), max(high, latest)
+            groups = max(groups, greatest(group) + 1)
+    # Times count from the earliest, with `OPEN` just after the latest.
+    high = max(low, high) + ends_open
+    if (width := high - low + 1) * groups > OPEN:
+        distinct = np.unique(np.concatenate([time for _, time in parts]))
+        return [group * len(distinct) + distinct.searchsorted(time) for group, time in parts]
+    keys = []
+    for group, time in parts:
+        keys.append(key := (np.minimum(time, high) if ends_open else time) - low)
+        key += group * width
+    return keys
 
 
 def key_order(keys: Ints) -> Ints:

@@ -71,16 +71,16 @@ class Rows:
     def take(self, index: Ints, pick: Callable[[Array, Ints], Array] | None = None) -> Self:
         """Return the rows with these numbers. `pick` may say how to take them from one array."""
         # `entity` is usually a second name for another column.
-        taken: dict[int, Column] = {}
-        columns: dict[str, Column] = {}
+        taken: dict[Text, Text] = {}
+        columns: dict[str, Any] = {**self.columns}
         pick = pick or (_taken if len(index) > _MANY_ROWS else getitem)
-        for name, column in self.columns.items():
-            if not isinstance(column, Text):
+        for name, column in columns.items():
+            if type(column) is not Text:
                 columns[name] = pick(column, index)
-            elif (key := id(column)) in taken:
-                columns[name] = taken[key]
+            elif column in taken:
+                columns[name] = taken[column]
             else:
-                columns[name] = taken[key] = Text(pick(column.codes, index), column.names)
+                columns[name] = taken[column] = Text(pick(column.codes, index), column.names)
         return type(self)(columns)
 
     def slice(self, first: int, last: int | None = None) -> Self:
@@ -111,21 +111,20 @@ class Rows:
     @classmethod
     def concat(cls, parts: Sequence[Self]) -> Self:
         """Return the rows of all parts, which have the same columns, one part after another."""
-        parts = [part for part in parts if len(part)] or parts[:1]
+        parts = [*filter(None, parts)] or parts[:1]
         if len(parts) == 1:
             return parts[0]
-        joined: dict[tuple[int, ...], Text] = {}
+        joined: dict[tuple[Text, ...], Text] = {}
         columns: dict[str, Column] = {}
-        tables: list[Mapping[str, Any]] = [part.columns for part in parts]
-        for name in tables[0]:
-            pieces = [table[name] for table in tables]
-            if not isinstance(pieces[0], Text):
+        names = parts[0].columns
+        tables: list[Any] = [map(part.columns.__getitem__, names) for part in parts]
+        for name, pieces in zip(names, zip(*tables, strict=False), strict=False):
+            if type(pieces[0]) is not Text:
                 columns[name] = np.concatenate(pieces)
-                continue
-            if (same := tuple(map(id, pieces))) not in joined:
-                texts = Text.unify(pieces)
-                joined[same] = Text(np.concatenate([t.codes for t in texts]), texts[0].names)
-            columns[name] = joined[same]
+            elif pieces in joined:
+                columns[name] = joined[pieces]
+            else:
+                columns[name] = joined[pieces] = Text.concat(pieces)
         return type(parts[0])(columns)
 
     def groups(self) -> Ints:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ SEPARATOR = "\x1f"
 """Joins the parts of an entity such as a pair. It is shown as `|`, which a name may contain."""
 
 _FEW_NAMES = 32
+_CODES = attrgetter("codes")
 
 
 @dataclass(slots=True, eq=False)
@@ -42,19 +44,18 @@ class Text:
         return Text(np.zeros(length, np.intp), listed(value))
 
     @staticmethod
-    def unify(texts: Sequence["Text"]) -> list["Text"]:
+    def unify(texts: Sequence["Text"]) -> Sequence["Text"]:
         """Return the same columns with one list of names, so that their codes compare."""
-        names = max([text.names for text in texts], key=len)
-        others = {id(t.names): t.names for t in texts if t.names is not names and len(t.codes)}
-        if not others:
-            return [text if text.names is names else Text(text.codes, names) for text in texts]
-        if any(least(places(other, names)) < 0 for other in others.values()):
-            names = union(names, *others.values())
-        # A list that is as long, and all there, is the same list.
-        return [
-            Text(t.find(names) if len(t.codes) and len(t.names) < len(names) else t.codes, names)
-            for t in texts
-        ]
+        names = texts[0].names
+        for text in texts:
+            if text.names is not names:
+                return _unified(texts)
+        return texts
+
+    @staticmethod
+    def concat(texts: Sequence["Text"]) -> "Text":
+        texts = Text.unify(texts)
+        return Text(np.concatenate([*map(_CODES, texts)]), texts[0].names)
 
     @staticmethod
     def join(parts: Sequence["Text"]) -> "Text":
@@ -120,6 +121,18 @@ class Text:
 
     def tolist(self) -> list[str]:
         return list(self.names.take(self.codes).tolist())
+
+
+def _unified(texts: Sequence[Text]) -> list[Text]:
+    names = max([text.names for text in texts], key=len)
+    others = {id(t.names): t.names for t in texts if t.names is not names and len(t.codes)}
+    if any(least(places(other, names)) < 0 for other in others.values()):
+        names = union(names, *others.values())
+    # A list that is as long, and all there, is the same list.
+    return [
+        Text(t.find(names) if len(t.codes) and len(t.names) < len(names) else t.codes, names)
+        for t in texts
+    ]
 
 
 def _widened(codes: Array, names: Array) -> Text:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from operators.columns.ordering import pack
+from operators.columns.ordering import pack, run_ends, run_starts
 from operators.columns.rows import NEVER, OPEN, Rows, Spans
 from operators.engine.log import Log
 from operators.engine.patch import NOTHING, Patch, with_columns
@@ -79,11 +79,9 @@ def _upto(rows: Rows, time: int, like: Rows) -> Rows:
 def difference(old: Any, new: Any) -> Spans:
     """Return the new intervals that the old lack or end elsewhere, and the old that are gone."""
     both: Spans = Spans.concat([old, new])
-    is_new = np.arange(len(both)) >= len(both) - len(new)
     identity = pack((both.groups(), both.start))[0]
     order = identity.argsort(kind="stable")
     identity, end = identity[order], both.end[order]
-    replaced = np.append(identity[:-1] == identity[1:], False)[: len(both)]
-    unchanged = np.zeros(len(both), bool)
-    unchanged[1:] = replaced[:-1] & (end[1:] == end[:-1])
-    return both.assign(put=is_new).take(order[~replaced & ~unchanged])
+    # Of an old and a new interval with one start, the new comes last.
+    chosen = order[run_ends(run_starts(identity)) & run_starts(identity, end)]
+    return both.take(chosen).assign(put=chosen >= len(both) - len(new))

@@ -38,9 +38,9 @@ class Changes:
         """Return the time for each row's entity."""
         entity = rows.entity
         if entity.names is self.names:
-            return self.times[entity.codes]
+            return self.times.take(entity.codes, mode="wrap")
         times = np.concatenate([self.times, [self.rest]])
-        return times[places(entity.names, self.names)][entity.codes]
+        return times[places(entity.names, self.names)].take(entity.codes, mode="wrap")
 
     def earlier(self, by: int) -> "Changes":
         return Changes(self.names, self.times - by, self.rest - by) if by else self
@@ -154,18 +154,19 @@ class Sent:
 
 
 def _same(old: Spans, since: int, new: Spans) -> bool:
-    kept = old.end > since
-    if np.count_nonzero(kept) != len(new):
+    kept = (old.end > since).nonzero()[0]
+    if len(kept) != len(new):
         return False
     if not len(new):
         return True
-    if np.count_nonzero(old.end[kept] != new.end):
+    if old.end[kept].tobytes() != new.end.tobytes():
         return False
     for name, column in new.columns.items():
         was = old[name]
         if isinstance(column, Text):
-            was, column = (text.codes for text in Text.unify([was, column]))
-        if np.count_nonzero(was[kept] != column):
+            was, now = Text.unify([was, column])
+            was, column = was.codes, now.codes
+        if was[kept].tobytes() != column.tobytes():
             return False
     return True
 

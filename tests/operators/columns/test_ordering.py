@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from operators.columns.ordering import OPEN, key_order, time_order
+from operators.columns.ordering import NEVER, OPEN, key_order, pack, time_order
 
 
 @pytest.mark.parametrize("highest", [3, 2**16 - 1, 2**16, 2**32 - 1, 2**32, 2**50, 2**62])
@@ -19,3 +19,12 @@ def test_rows_are_put_in_stable_order_of_group_and_time(groups, unit, ends):
     group = rng.choice([0, 1, groups - 1], 2000)
     time = rng.choice([*ends, *(7 + unit * rng.integers(-200, 200, 300))], 2000)
     assert np.array_equal(time_order(group, time), np.lexsort((time, group)))
+
+
+@pytest.mark.parametrize("times", [[5, 6, 9], [5, OPEN], [OPEN], [NEVER, 5, 6], [NEVER, 5, OPEN]])
+def test_keys_order_as_their_pairs_do_across_parts(times):
+    rng = np.random.default_rng(0)
+    parts = [(rng.integers(0, 4, size), rng.choice(times, size)) for size in (0, 1, 30, 30)]
+    pairs = np.column_stack([np.concatenate(column) for column in zip(*parts, strict=True)])
+    ranks = np.unique(np.concatenate(pack(*parts)), return_inverse=True)[1]
+    assert np.array_equal(ranks, np.unique(pairs, axis=0, return_inverse=True)[1])
