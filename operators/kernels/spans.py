@@ -26,33 +26,48 @@ def sweep(lists: Sequence[Spans], decide: Decide) -> Spans:
     `decide` gets the counts, one array for each list, and says where each value holds. None may
     hold where all counts are 0. The lists may be in any order and overlap; values are ignored.
     """
-    entities = Text.unify([spans.entity for spans in lists])
-    entity = np.concatenate([text.codes for text in entities for _ in range(2)])
-    time = np.concatenate([edge for spans in lists for edge in (spans.start, spans.end)])
+    if not (given := [*filter(None, lists)]):
+        return lists[0]
+    every = Text.concat([spans.entity for spans in given])
+    # Each start is followed by its end, so that a sorted list is one run for the sort to merge.
+    entity, time = every.codes.repeat(2), np.empty(2 * len(every), np.int64)
+    time[::2] = np.concatenate([spans.start for spans in given])
+    time[1::2] = np.concatenate([spans.end for spans in given])
     key = pack((entity, time))[0]
     order = key.argsort(kind="stable")
     last = run_ends(run_starts(key[order])).nonzero()[0]
 
     counts, first = [], 0
-    for spans in lists:
-        change = np.zeros(len(key), np.int64)
-        change[first : first + len(spans)] = 1
-        change[first + len(spans) : first + 2 * len(spans)] = -1
-        counts.append(change[order].cumsum()[last])
-        first += 2 * len(spans)
+    for size in map(len, lists):
+        change = np.zeros(len(key) if size else len(last), np.int64)
+        if size:
+            own = change[first : (first := first + 2 * size)]
+            own[::2], own[1::2] = 1, -1
+            change = change[order].cumsum()[last]
+        counts.append(change)
 
     values, moment = decide(counts), order[last]
     names = sorted(values)
     edges = [moment[_flips(values[name])] for name in names]
-    value = np.repeat(np.arange(len(names)), [len(each) // 2 for each in edges])
+    value = np.arange(len(names)).repeat([len(each) // 2 for each in edges])
     starts, ends = np.concatenate(edges).reshape(-1, 2).T
     spans = Spans.of(
-        Text(entity[starts], entities[0].names),
+        Text(entity[starts], every.names),
         Text(value, listed(*names)),
         time[starts],
         time[ends],
     )
     return spans.regroup() if len(names) > 1 else spans
+
+
+def among(lists: Sequence[Spans], chosen: Sequence[Spans]) -> list[Spans]:
+    """Return the lists, with only the entities that are in some of the `chosen` ones."""
+    if not any(chosen):
+        return [chosen[0]] * len(lists)
+    wanted = Text.concat([spans.entity for spans in chosen])
+    marks = np.zeros(len(wanted.names) + 1, bool)
+    marks[wanted.codes] = True
+    return [spans and spans.filter(marks[spans.entity.find(wanted.names)]) for spans in lists]
 
 
 def _flips(holds: NDArray[np.bool_]) -> NDArray[np.bool_]:

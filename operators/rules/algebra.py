@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from operators.columns.rows import Ints, Rows, Spans, micros
 from operators.graph.nodes import Kernel, Key, Node, RuleError, State, Stretch, walk
 from operators.graph.roles import Part, Role
-from operators.kernels.spans import sweep
+from operators.kernels.spans import among, sweep
 from operators.rules import entities
 from operators.rules.durations import Edges
 from operators.rules.expressions import (
@@ -21,12 +22,13 @@ from operators.rules.expressions import (
     any_of,
     as_condition,
 )
+from operators.rules.expressions.conditions import Junction
 from operators.rules.fluent_node import READERS, TRUE, Fluent, Reader, Same
 from operators.rules.joins import join
 from operators.rules.unnamed import expect_named, nameable
 
 Origin = float | Literal["first"] | None
-_MOST_MEMBERS = 16
+_MOST_MEMBERS, _RARE = 16, 4
 
 
 @nameable
@@ -103,6 +105,7 @@ class HoldsFor(Kernel):
             if self.holdings.setdefault(column.name, column).node is not column.node:
                 raise RuleError(f"{name}: two different fluents are named {column.node.name}.")
         self.inputs = [holding.node for holding in self.holdings.values()]
+        self._some_value = any_of(conditions.values())
 
     def presumed(self, name: str, key: Key) -> list[str]:
         """Return the values that hold of an entity of which nothing is known."""
@@ -129,7 +132,27 @@ class HoldsFor(Kernel):
     def advance(
         self, state: State, inputs: Sequence[Spans], stretch: Stretch
     ) -> tuple[State, Rows]:
+        given = dict(zip(self.holdings, inputs, strict=True))
+        needed = _needed(self._some_value, given)
+        if needed and _RARE * _size(needed) < _size(inputs):
+            inputs = among(inputs, needed)
         return state, sweep(inputs, self._decide)
+
+
+def _needed(condition: Condition, given: Mapping[str, Spans]) -> list[Spans] | None:
+    """Return some short lists, of which one must hold for the condition to be true."""
+    if isinstance(condition, Holds):
+        return [given[condition.holding.name]] if condition.holds else None
+    if not isinstance(condition, Junction):
+        return None
+    parts = [part for each in condition.conditions if (part := _needed(each, given))]
+    if condition.every:
+        return min(parts, key=_size, default=None)
+    return [*chain(*parts)] if len(parts) == len(condition.conditions) else None
+
+
+def _size(lists: Sequence[Spans]) -> int:
+    return sum(map(len, lists))
 
 
 class Presumed(Fluent):

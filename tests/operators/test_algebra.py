@@ -66,6 +66,32 @@ def test_initial_values_and_complements_equal_the_oracle(seed):
     assert_matches(from_origin(outputs, 0), streams, oracle, seed)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_condition_that_needs_a_rare_fluent_equals_the_oracle(seed):
+    rng = random.Random(seed)
+    common, rare = switched("common", 5), switched("rare", 20)
+    outputs = [
+        holds_for("needed", both=rare & common, alone=rare["x"] & ~common["y"]),
+        holds_for("spare", rare & ~common | common["x"]),
+    ]
+
+    def oracle(streams):
+        is_common, is_rare = naive(streams["common"], 5), naive(streams["rare"], 20)
+        rules = {
+            "needed": lambda c, r: (
+                ["both"] * bool(r and c) + ["alone"] * ("x" in r and "y" not in c)
+            ),
+            "spare": lambda c, r: ["true"] * bool((r and not c) or "x" in c),
+        }
+        for name, rule in rules.items():
+            yield from intervals(
+                name, ENTITIES, latest(streams), lambda *at, f=rule: f(is_common(*at), is_rare(*at))
+            )
+
+    streams = {"common": random_switches(rng, 80), "rare": random_switches(rng, 4)}
+    assert_matches(outputs, streams, oracle, seed)
+
+
 @pytest.mark.parametrize("seed", [0])
 def test_a_pair_with_the_fluents_of_its_members_equals_the_oracle(seed):
     rng = random.Random(seed)
