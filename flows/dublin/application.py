@@ -5,8 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import polars as pl
-
 from flows.dublin.city.city import City
 from flows.dublin.city.tables import BUSES, readings_every
 from flows.dublin.plausibility import Plausibility
@@ -18,7 +16,6 @@ from liffey.clock.inputs import Files, open_inputs
 from liffey.errors import UserError
 from liffey.formats.schema import Block
 from liffey.results.contents import Table
-from liffey.results.published import utc
 from liffey.results.totals import Summary
 from liffey.runtime.application import Application
 from operators import Fluent
@@ -80,8 +77,7 @@ class CityApplication(Application):
         self.absent = {*_KNOWN, *(fluent.name for fluent in rules.fluents)} - offered.keys()
         if rules.probability is not None and "congestion" in (settings.fluents or ["congestion"]):
             columns = ("place", "start", "end", "probability")
-            table = Table(rules.probability, columns, _probabilities)
-            self.tables = {"probabilities.csv": table, **self.tables}
+            self.tables = {"probabilities.csv": Table(rules.probability, columns), **self.tables}
         self._page = Recorder(city, streams, rules, offered, inputs)
         self.details, self.tables = self._page.details, {**self.tables, **self._page.tables}
         self.plausibility = Plausibility(city, inputs)
@@ -164,11 +160,6 @@ def _length(seconds: float) -> str:
     if seconds < 90:
         return f"{seconds:.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 2 * 3600 else f"{seconds / 3600:.1f} h"
-
-
-def _probabilities(spans: pl.DataFrame) -> pl.DataFrame:
-    start, end = utc(pl.col("start")), utc(pl.col("time"))
-    return spans.select(place="entity", start=start, end=end, probability="value")
 
 
 def _streams(fluent: Fluent) -> set[str]:

@@ -16,12 +16,12 @@ class Table:
     """One more CSV file in the results, made of a node's final rows.
 
     `shape` gets one shard's rows as a frame, with times in microseconds and an interval's end in
-    `time`.
+    `time`. With none, the node is a fluent, and the columns are its entity, start, end and value.
     """
 
     node: Node
     columns: Sequence[str]
-    shape: Callable[[pl.DataFrame], pl.DataFrame]
+    shape: Callable[[pl.DataFrame], pl.DataFrame] | None = None
     send: Callable[[pl.DataFrame], pl.DataFrame] | None = None
     """Where there are no fluents, makes of the same rows the intervals that the sinks get."""
 

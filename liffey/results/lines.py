@@ -57,6 +57,14 @@ def interval_lines(fluents: Fluents, times: Times) -> Lines:
     )
 
 
+def value_lines(spans: Rows, times: Times) -> Lines:
+    """One fluent's intervals as entity, start, end and value."""
+    spelt, _, start, end, _ = _times([("", spans)], times)
+    spelt = np.append(spelt + b",", b",")
+    entity, value = _CELLS.of([spans.entity]), _LAST_CELLS.of([spans["value"]])
+    return Lines([entity, (spelt, start), (spelt, end), value])
+
+
 def update_lines(query: int, fluents: Fluents, times: Times) -> Lines:
     spelt, are_text, start, end, [asked] = _times(fluents, times, query)
     spelt = b'"' + spelt + b'"' if are_text else spelt
@@ -167,4 +175,5 @@ def _string(text: str) -> str:
 
 
 _CELLS, _ENTITIES = _Names(_cell), _Names(_string)
+_LAST_CELLS = _Names(lambda text: _cell(text)[:-1] + "\n")
 _VALUES = _Names(lambda value: f',"value":{_string(value)},"start":')

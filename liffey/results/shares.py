@@ -9,9 +9,9 @@ import polars as pl
 
 from liffey.clock.clock import Reading
 from liffey.results import kept
-from liffey.results.contents import Contents
+from liffey.results.contents import Contents, Table
 from liffey.results.formats import csv_bytes
-from liffey.results.lines import interval_lines, update_lines
+from liffey.results.lines import interval_lines, update_lines, value_lines
 from liffey.results.published import (
     Published,
     Times,
@@ -65,8 +65,8 @@ class Share:
         for name, table in contents.tables.items():
             rows = answer.final[name]
             for day, part in _by_day([rows], contents) if len(rows) else ():
-                frame = frame_of(rows if isinstance(part, slice) else rows.take(part))
-                texts[name, day] = csv_bytes(table.shape(frame)[list(table.columns)])
+                own = rows if isinstance(part, slice) else rows.take(part)
+                texts[name, day] = _table_text(table, own, contents.times)
             if table.send:
                 intervals = len(instead := table.send(frame_of(rows)))
                 published = published and replace(published, intervals=instead)
@@ -164,6 +164,12 @@ def _texts(prefix: str, answer: Answer, names: Collection[str], contents: Conten
         text = update_lines(query, updates, contents.times).text() if updates else b""
         texts[prefix + UPDATES, contents.days.of(query) if contents.days else None] = text
     return texts
+
+
+def _table_text(table: Table, rows: Rows, times: Times) -> bytes:
+    if not table.shape:
+        return value_lines(rows, times).text()
+    return csv_bytes(table.shape(frame_of(rows))[list(table.columns)])
 
 
 def _by_day(rows: Sequence[Rows], contents: Contents) -> list[tuple[date | None, Array | slice]]:

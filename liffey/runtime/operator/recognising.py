@@ -121,7 +121,7 @@ def _events(app: Application, answer: Answer) -> list[Row]:
     return [
         {"event": name.removesuffix(".csv"), **row}
         for name, table in app.tables.items()
-        if len(rows := answer.final[name])
+        if table.shape and len(rows := answer.final[name])
         for row in _dicts(table.shape(frame_of(rows)).select(table.columns))
     ]
 

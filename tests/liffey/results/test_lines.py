@@ -5,7 +5,7 @@ import pytest
 
 from flows.soccer.tables import seconds
 from liffey.results.formats import csv_bytes, jsonl_bytes
-from liffey.results.lines import interval_lines, update_lines
+from liffey.results.lines import interval_lines, update_lines, value_lines
 from liffey.results.published import intervals_frame, updates_frame, utc
 from liffey.runtime.application import _TIMES
 from operators.columns.rows import OPEN, SEPARATOR, Spans, Text
@@ -42,6 +42,8 @@ def test_lines_are_the_bytes_that_polars_writes(times):
         frame = intervals_frame(given, times)
         assert interval_lines(given, times).text() == csv_bytes(frame)
         assert interval_lines(given, times).text(np.array([0])) == csv_bytes(frame[:1])
+        own = intervals_frame(given[:1], times).select("entity", "start", "end", "value")
+        assert value_lines(given[0][1], times).text() == csv_bytes(own)
         expected = jsonl_bytes(updates_frame(query, given, times))
         assert update_lines(query, given, times).text() == expected
 
