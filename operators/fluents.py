@@ -27,7 +27,7 @@ from operators.rules import entities
 from operators.rules.algebra import Presumed, holds_for
 from operators.rules.effects import Deadline, Rule, initiated_at, terminated_at
 from operators.rules.events import Events
-from operators.rules.expressions import Literal, as_expr
+from operators.rules.expressions import Literal, Mask, as_expr
 from operators.rules.fluent_node import TRUE, Fluent, holds_at
 from operators.rules.joins import for_each
 from operators.rules.stepwise import Timed
@@ -161,7 +161,8 @@ class Inertia(Holder):
         self.inputs = list(dict.fromkeys(rule.events for rule in rules))
         terms = [term for r in rules for term in (r.condition, r.value) if term is not None]
         self.reads = frozenset().union(*(term.reads for term in terms))
-        begins = [rule for rule in rules if rule.initiates]
+        self._begins = begins = [rule for rule in rules if rule.initiates]
+        self._ends = [rule for rule in rules if not rule.initiates]
         levels = [str(r.value.value) for r in begins if isinstance(r.value, Literal)]
         alike = 1 < len(levels) == len(begins) < 256 and len({r.events for r in begins}) == 1
         self._levels = Text.of(levels) if alike else None
@@ -179,10 +180,10 @@ class Inertia(Holder):
     def pieces(self, held: Rows | None, inputs: Sequence[Rows], merged: bool = False) -> Spans:
         """With `merged`, a run of initiations of one value may give one piece."""
         begun = self._begun(inputs)
-        rows = begun[0] if len(begun) == 1 else Rows.concat(begun).sort()
-        if not (rows or held):
+        if not (begun or held):
             return _NO_SPANS
-        ended = [self._fired(rule, inputs) for rule in self.rules if not rule.initiates]
+        rows = Rows.concat(begun).sort() if len(begun) > 1 else (begun or [_NO_SPANS])[0]
+        ended = self._fired(self._ends, inputs)
         if merged or self.deadline is None:
             rows = law.without_repeats(rows, ended, self.deadline)
         else:
@@ -194,28 +195,33 @@ class Inertia(Holder):
             return OPEN
         return least(state["holding"]["expiry"])
 
-    def _fired(self, rule: Rule, inputs: Sequence[Rows]) -> Rows:
-        return _fired(rule, inputs[self.inputs.index(rule.events)])
+    def _fired(self, rules: Sequence[Rule], inputs: Sequence[Rows]) -> list[Rows]:
+        """Return the events of those rules that fire at all."""
+        found = []
+        for rule in rules:
+            rows = inputs[self.inputs.index(rule.events)]
+            if len(rows) and np.count_nonzero(chosen := rule.condition.test(rows)):
+                found.append(_fired(rule, rows, chosen))
+        return [*filter(None, found)]
 
     def _begun(self, inputs: Sequence[Rows]) -> list[Rows]:
         """Return the initiations, as sorted parts. Rules that sort events into values make one."""
-        rules = [rule for rule in self.rules if rule.initiates]
         if self._levels is not None:
-            rows = inputs[self.inputs.index(rules[0].events)]
+            rows = inputs[self.inputs.index(self._begins[0].events)]
             count, codes = np.zeros(len(rows), np.uint8), np.zeros(len(rows), np.uint8)
-            for rule, code in zip(rules, self._levels.codes.tolist(), strict=True):
+            for rule, code in zip(self._begins, self._levels.codes.tolist(), strict=True):
                 fires = rule.condition.test(rows).view(np.uint8)
                 count += fires
                 codes += fires * code
             if not np.count_nonzero(count > 1):
                 value = Text(codes.astype(np.intp), self._levels.names)
-                return [rows.keep(("entity", "time")).assign(value=value).filter(count > 0)]
-        fired = [self._fired(rule, inputs) for rule in rules]
-        return [rows for rows in fired if len(rows)] or fired[:1]
+                rows = rows.keep(("entity", "time")).assign(value=value).filter(count.view(bool))
+                return [rows] if len(rows) else []
+        return self._fired(self._begins, inputs)
 
 
-def _fired(rule: Rule, rows: Rows) -> Rows:
-    fired, chosen = rows.keep(("entity", "time")), rule.condition.test(rows)
+def _fired(rule: Rule, rows: Rows, chosen: Mask) -> Rows:
+    fired = rows.keep(("entity", "time"))
     if rule.value is None:
         return fired.filter(chosen)
     if isinstance(rule.value, Literal):

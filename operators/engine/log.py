@@ -24,6 +24,12 @@ class _Patched(NamedTuple):
     rows: Rows
     cut: int | Changes
     latest: int
+    whole: bool = True
+    """If not, a later patch has replaced the rows after `latest`."""
+
+    @property
+    def left(self) -> Rows:
+        return self.rows if self.whole else self.rows.filter(self.rows.time <= self.latest)
 
 
 class Log:
@@ -116,6 +122,11 @@ class Log:
         chosen = (self._times > (cut.after(table) if cut else since)).nonzero()[0]
         return table.take(chosen[time_order(table.groups()[chosen], self._times[chosen])])
 
+    def holding(self, time: int) -> Rows:
+        """Return the rows that have a `start` up to a time, and whose own time is later."""
+        table = self._table(time)
+        return table.filter((self._times > time) & (table["start"] <= time))
+
     def forget(self, time: int) -> None:
         """Drop the rows up to `time`, now or when it is next convenient."""
         self.floor = time = max(self.floor, time)
@@ -143,7 +154,13 @@ class Log:
 
     def release(self, time: int) -> Rows:
         """Forget the rows up to `time`, and return them."""
+        # A patch that begins later has no say in them, and most of it will soon be replaced.
+        waiting, first = self._waiting, len(self._waiting)
+        while first and time <= waiting[first - 1].since < OPEN and self._recent is not None:
+            first -= 1
+        self._waiting = waiting[:first]
         rows = self._between(self.floor, time)
+        self._waiting = waiting[first:]
         self.forget(time)
         return rows
 
@@ -187,7 +204,7 @@ class Log:
         return self._recent
 
     def _join(self, patch: _Patched) -> None:
-        since, rows, cut, latest = patch
+        (since, _, cut, latest, _), rows = patch, patch.left
         self._joins += 1
         if not self._joins % _TIDY_EVERY:
             self._tidy()
@@ -238,5 +255,4 @@ def _upto(patches: Sequence[_Patched], time: int) -> Iterator[_Patched]:
         if patch.latest <= time:
             yield patch
         elif patch.since < time or patch.since == OPEN:
-            rows = patch.rows.filter(patch.rows.time <= time)
-            yield _Patched(patch.since, rows, patch.cut, greatest(rows.time, _GONE))
+            yield _Patched(patch.since, patch.rows, patch.cut, time, False)

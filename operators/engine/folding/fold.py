@@ -144,7 +144,7 @@ class Fold:
         elif self._annotator:
             rows = self._annotated(self._annotator, patches[0], since, changes)
         elif self._gives_events and kernel.stateless:
-            rows = self._events(since, changes, tick.until)
+            rows = self._events(since, changes, given, tick.until)
         elif checkpoints[-1].time > since:
             assert isinstance(kernel, Separable) and changes
             rows = self._apart(kernel, since, changes, tick.until)
@@ -186,13 +186,18 @@ class Fold:
             self.checkpoints[0] = Checkpoint(time, *holdings.settle(time, self._compacts))
             self._compacts = False
 
-    def _events(self, since: int, changes: Changes | None, until: int) -> Rows:
+    def _events(
+        self, since: int, changes: Changes | None, given: Changes | None, until: int
+    ) -> Rows:
         """Run a kernel that has no state, for each entity from where it has changed."""
         kernel, stop = self.kernel, self.reached
         stretch = Stretch(
             since, stop, min(until, stop + kernel.ahead), changes.after if changes else None
         )
-        inputs = self._view(since, stretch.known, until, changes)
+        # One that only dates its input back needs just the last patch, which the log has ready.
+        dates = kernel.timeless and kernel.ahead == -kernel.behind
+        cut = given if dates else changes and changes.earlier(kernel.behind)
+        inputs = self._view(since, stretch.known, until, cut)
         rows = kernel.advance({}, inputs, stretch)[1]
         return rows.filter(stretch.begun(rows) & (rows.time <= stop))
 
@@ -251,10 +256,9 @@ class Fold:
             state = kernel.annotate(state, rows, rows.time[:0], stretch)[0]
         self.checkpoints.append(Checkpoint(stop, state))
 
-    def _view(self, start: int, known: int, until: int, changes: Changes | None) -> list[Rows]:
+    def _view(self, start: int, known: int, until: int, cut: Changes | None) -> list[Rows]:
         """Return the inputs, as they were when nothing after `known` had happened."""
         after = start - self.kernel.behind
-        cut = changes and changes.earlier(self.kernel.behind)
         first, *others = self.logs
         upto = OPEN if known == until else known
         # Another input may be about other entities than the first.

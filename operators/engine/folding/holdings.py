@@ -11,6 +11,8 @@ from operators.engine.patch import Changes
 from operators.graph.nodes import Holder, State
 from operators.kernels.spans import close_gaps
 
+_FEW_PIECES = 1000
+
 
 class Holdings:
     """It begins from a fold's checkpoint, and can give a later one. None of it is stored."""
@@ -51,9 +53,13 @@ class Holdings:
         pieces = self.kernel.pieces(held, inputs)
         if self._expires:
             self._pieces.add(Rows(pieces.columns))
+        self._spans = spans.filter(begun)
+        if not len(pieces):
+            return self._spans
+        new = pieces.keep(spans.columns)
+        new = close_gaps(new, 0) if len(new) > _FEW_PIECES else new
         # An interval that was holding overlaps its held piece, which gives it its new end.
-        new = close_gaps(pieces.keep(spans.columns), 0)
-        self._spans = close_gaps(Spans.concat([spans.filter(begun), new]).regroup(), 0)
+        self._spans = close_gaps(Spans.concat([self._spans, new]).regroup(), 0)
         return self._spans
 
     def settle(self, time: int, compact: bool) -> tuple[State, Spans]:
@@ -64,9 +70,9 @@ class Holdings:
         held: Rows = holding
         if self._expires:
             self._pieces.forget(time)
-            pieces = self._pieces.read(time, order=False)
-            self._pieces = Log([(time, pieces.compact())]) if compact else self._pieces
-            held = pieces.filter(pieces["start"] <= time).regroup()
+            if compact:
+                self._pieces = Log([(time, self._pieces.read(time, order=False).compact())])
+            held = self._pieces.holding(time).regroup()
         state = _initiations(held).assign(time=np.full(len(held), time)).compact()
         return {"holding": state} if state else {}, holding.assign(time=np.full(len(holding), OPEN))
 
