@@ -16,7 +16,7 @@ from operators.rules.events import Events, expect_events
 from operators.rules.expressions import col
 from operators.rules.unnamed import nameable
 from operators.worlds.detectors import Detector, DetectorError, Event, OneOf
-from operators.worlds.middleware import Snapshot, Worlds, approximate, log
+from operators.worlds.middleware import Snapshot, Worlds, approximate, log, open_since
 
 Read = Callable[..., Event | OneOf | Iterable[Event | OneOf]]
 _REMEMBERED = 32
@@ -95,8 +95,8 @@ def _warn_once(rule: str, max_worlds: int) -> None:
     log.warning("%s: max_worlds = %d was reached, so results are approximate.", rule, max_worlds)
 
 
-def _open_by(worlds: Worlds, time: int) -> bool:
-    return worlds.open_since is not None and worlds.open_since <= time
+def _open_by(worlds: Snapshot, time: int) -> bool:
+    return (since := open_since(worlds)) is not None and since <= time
 
 
 @dataclass(slots=True)
@@ -146,7 +146,9 @@ class Speculate(Kernel):
                 saved[entity], emitted = self._run(before, records, steps, stretch.stop)
             except DetectorError as error:
                 raise RuleError(f"{self.name}, for {entity}: {error}") from None
-            memo[entity] = {time: steps[time] for time in sorted(steps)[-_REMEMBERED:]}
+            if len(steps) > 2 * _REMEMBERED:
+                steps = {time: steps[time] for time in sorted(steps)[-_REMEMBERED:]}
+            memo[entity] = steps
             found += [(entity, e) for e in emitted if stretch.start < e.time <= stretch.stop]
         return {"worlds": saved}, self._rows(found, inputs[0].entity.names)
 
@@ -157,16 +159,14 @@ class Speculate(Kernel):
 
         A late row leaves most `steps` as they were, so the latest are remembered, by their time.
         """
-        worlds, saved = self.worlds.resume(now), now
+        saved = now
         emitted: list[Event] = []
         for left, record in zip(range(len(records), 0, -1), records, strict=True):
-            if (time := record[1]) > stop and not _open_by(worlds, stop):
+            if (time := record[1]) > stop and not _open_by(now, stop):
                 return saved, emitted
             step = steps.get(time)
-            if step and step.before is now and step.record == record:
-                worlds = worlds.resume(step.after)
-            else:
-                events = self._push(worlds, record)
+            if not (step and step.before is now and step.record == record):
+                events = self._push(worlds := self.worlds.resume(now), record)
                 step = _Step(now, record, worlds.snapshot(), events)
                 if left <= _REMEMBERED:
                     steps[time] = step
@@ -174,7 +174,7 @@ class Speculate(Kernel):
             emitted += step.emitted
             saved = now if time <= stop else saved
         assert step
-        step.rest = worlds.finish() if step.rest is None else step.rest
+        step.rest = self.worlds.resume(now).finish() if step.rest is None else step.rest
         return saved, emitted + step.rest
 
     def due(self, state: State) -> int:

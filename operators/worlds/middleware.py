@@ -10,7 +10,7 @@ from typing import Self
 from operators.worlds import lattice
 from operators.worlds.detectors import Detector, DetectorError, Event, OneOf
 from operators.worlds.hierarchy import Hierarchy
-from operators.worlds.lattice import Edge, Layer, Tip
+from operators.worlds.lattice import Chances, Edge, Layer, Tip
 
 log = logging.getLogger("liffey")
 
@@ -81,8 +81,11 @@ class Worlds:
     def finish(self) -> list[Event]:
         """Fix every open choice, and return the rest of the best world's outputs."""
         emitted: list[Event] = []
+        # Fixing a choice does not change the chances in later layers.
+        layers = self._layers
+        chances = lattice.chances(layers, self._ends, len(layers)) if layers else []
         while self._layers:
-            emitted += self._fix_oldest()
+            emitted += self._fix_oldest(chances[-len(self._layers) :])
         return emitted
 
     def run(self, items: Iterable[Event | OneOf]) -> list[Event]:
@@ -141,7 +144,7 @@ class Worlds:
                 emitted += self._fix_oldest()
         return emitted
 
-    def _fix_oldest(self) -> list[Event]:
+    def _fix_oldest(self, chances: Sequence[Chances] = ()) -> list[Event]:
         """Fix the first layer, and with it the certain layers that follow."""
         layers, tips = self._layers, self._tips
         choice = min(tips)[0][1][0]
@@ -155,7 +158,7 @@ class Worlds:
             root = taken[-1][2]
         emitted: list[Event] = []
         if any(edge[4] for edge in taken):
-            chances = lattice.chances(layers, self._ends, len(taken))
+            chances = chances or lattice.chances(layers, self._ends, len(taken))
             for layer, edge, chance in zip(layers, taken, chances, strict=False):
                 emitted += [Event(*fact, min(chance[fact], 1.0), layer[0]) for fact in edge[4]]
         self._root, self._layers = root, layers[len(taken) :]
@@ -165,6 +168,11 @@ class Worlds:
         else:
             self._tips = lattice.reachable(root, self._layers, tips)
         return emitted
+
+
+def open_since(snapshot: Snapshot) -> float | None:
+    """`Worlds.open_since`, without resuming them."""
+    return snapshot[3][0][0] if snapshot[3] else None
 
 
 def approximate(cuts: int, max_worlds: int) -> str:
