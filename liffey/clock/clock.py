@@ -56,7 +56,7 @@ class Clock:
         """When the others will have had time to return too, after all were idle."""
         self._said_idle: list[str] = []
         self._unusable: Counter[str] = Counter()
-        self._rows_sent, self._stride_rows = 0, self.settings.batch_rows * readers
+        self._rows_sent = 0
         self._readings = self._run()
         if not (self.tick.last or (self._others and intake.divisible)):
             self._open()
@@ -78,7 +78,7 @@ class Clock:
 
         No source is asked for more in between, so none can delay a query that is due.
         """
-        readings, most = [], self._rows_sent + self._stride_rows
+        readings, most = [], self._rows_sent + self.settings.batch_rows
         while reading := next(self._readings):
             readings.append(reading)
             query = self._first(self.partitions)
@@ -160,7 +160,8 @@ class Clock:
                 self._catalogue.take(self.cursor)
             yield from self._queries()
         else:
-            for end, reach in self._catalogue.strides(self._stride_rows):
+            size = self.settings.batch_rows * (1 + len(self._others))
+            for end, reach in self._catalogue.strides(size):
                 if self.cursor is None or end > self.cursor:
                     yield self._send(end, Tick(end, end, None, reach))
         yield self._send(OPEN, Batch.last(self.tick).tick)

@@ -103,8 +103,8 @@ class RunSettings(Section):
         default=200_000,
         ge=1,
         le=10**8,
-        description="About how many rows of a history, or of a backlog of queries, each worker "
-        "gets in one stride.",
+        description="About how many rows of a history each worker gets in one stride. Queries "
+        "that wait go in strides of about so many rows in all.",
     )
     snapshot_interval: float = Field(
         default=2,
