@@ -88,7 +88,9 @@ def test_a_condition_that_needs_a_rare_fluent_equals_the_oracle(seed):
                 name, ENTITIES, latest(streams), lambda *at, f=rule: f(is_common(*at), is_rare(*at))
             )
 
-    streams = {"common": random_switches(rng, 80), "rare": random_switches(rng, 4)}
+    streams = {"common": random_switches(rng, 120), "rare": []}
+    for unit in rng.sample(ENTITIES, 2):
+        streams["rare"] += [{"time": rng.randrange(40), "unit": unit, "on": "x", "off": ""}]
     assert_matches(outputs, streams, oracle, seed)
 
 
