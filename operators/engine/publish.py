@@ -102,7 +102,8 @@ class Publish(TickLogic):
         if not self.labels.resumable:
             return None
         outputs = {name: output.save() for name, output in self.outputs.items()}
-        states = {number: saver() for number, saver in work.savers.items()}
+        stored = (task.number for task in self.labels.plan.tasks if task.stores)
+        states = {number: work.savers[number]() for number in stored}
         return Packed(self.labels.store(work.shard, work.tick, states, outputs))
 
 

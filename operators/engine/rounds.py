@@ -42,7 +42,8 @@ class Work:
     """The shard's own, by round and receiver. They last for the run."""
     patches: dict[int, Patch] = field(default_factory=dict)
     savers: dict[int, Callable[[], Any]] = field(default_factory=dict)
-    """Each gives a node's state as it was after this tick."""
+    """Each gives a node's state as it was after this tick. Of ticks that run together, only the
+    last has them: a snapshot comes after it."""
     nbytes: int = 0
     """What its nodes keep, on the ticks when that is counted."""
 
@@ -148,7 +149,7 @@ class Round(TickLogic):
                 patches[number] = part.receive(inputs, inputs[self._own(work)])
             else:
                 patches[number] = part.on_tick(patches)
-            if task.stores and work.saving:
+            if task.stores and work.saving and work is turns[-1].work:
                 work.savers[number] = part.saver()
             if counting:
                 work.nbytes += part.nbytes

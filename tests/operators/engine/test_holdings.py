@@ -68,7 +68,7 @@ def test_it_equals_the_oracle_across_restarts(seed, stepwise, tmp_path):
     for _ in range(2):
         ticks.insert(rng.randrange(1, len(ticks) - 1), TestingSource.EOF())
     flow, answers = Dataflow("flow"), []
-    up = op.input("clock", flow, TestingSource(ticks))
+    up = op.input("clock", flow, TestingSource(ticks, rng.choice([1, 3, 20])))
     found = attach(up, {"f": rule(deadline, stepwise)}, revised=["f"], shards=1)
     op.output("answers", op.key_rm("plain", found), TestingSink(answers))
     init_db_dir(tmp_path, 1)

@@ -61,7 +61,7 @@ def resumed(folder, batches, first, second, **options):
     halves = []
     for outputs in first, second:
         flow, answers = Dataflow("flow"), []
-        up = op.input("clock", flow, TestingSource(items))
+        up = op.input("clock", flow, TestingSource(items, 4))
         found = attach(up, outputs, revised=list(outputs), **options)
         op.output("answers", op.key_rm("plain", found), TestingSink(answers))
         run_main(flow, epoch_interval=timedelta(seconds=9), recovery_config=RecoveryConfig(folder))
