@@ -34,8 +34,8 @@ class Monitor:
     def __init__(self, port: int | None, times: Times) -> None:
         self.port, self.times = port, times
         self.began = time.monotonic()
-        self.in_flight: deque[float] = deque()
-        """When each tick was sent that has not yet reached the folder."""
+        self.in_flight: deque[tuple[float, int]] = deque()
+        """Each tick that has not yet reached the folder: when it was sent, and among how many."""
         self.opened = ExitStack()
         """What the first worker holds until the run ends."""
         self.stopping = False
@@ -51,15 +51,19 @@ class Monitor:
     def read(self, rows: int) -> None:
         self._values["rows_read_total"] += rows
 
+    def sent(self, ticks: int) -> None:
+        self.in_flight += [(time.monotonic(), ticks)] * ticks
+
     def answered(self, totals: Totals, outcome: Outcome) -> None:
         self._until, self._live = totals.until, outcome.tick.query is not None
+        sent, together = self.in_flight.popleft()
         self._values |= {
             "rows_used_total": sum(totals.used.values()),
             "rows_late_total": totals.late,
             "rows_rejected_total": totals.rejected,
             "intervals_total": totals.intervals,
             "state_bytes": sum(share.state_bytes for share in outcome.shares),
-            "query_seconds": time.monotonic() - self.in_flight.popleft(),
+            "query_seconds": (time.monotonic() - sent) / together,
             "idle_sources": len(outcome.idle),
         }
         if outcome.tick.last and not totals.used:

@@ -4,7 +4,6 @@ A dataflow has no loops. So the readers' reports go to a sink on the first worke
 where the clock, a source on the same worker, finds them.
 """
 
-import time
 from datetime import UTC, datetime, timedelta
 from typing import TYPE_CHECKING, Any
 
@@ -68,7 +67,6 @@ class _ClockSource(FixedPartitionedSource[Any, Any], StatefulSourcePartition[Any
     ) -> None:
         self.app, self.monitor = app, app.monitor
         self.intake, self.readers, self.reports = intake, readers, reports
-        self._last_stride = 0
 
     def list_parts(self) -> list[str]:
         if not self.app.apart:
@@ -98,7 +96,7 @@ class _ClockSource(FixedPartitionedSource[Any, Any], StatefulSourcePartition[Any
         # gigabytes. So at most two strides are in flight. At the end the sink must catch up, since
         # the folder stays locked only until then.
         alone = self.monitor.stopping or self.clock.tick.last or self.app.workers == 1
-        if len(self.monitor.in_flight) > (0 if alone else self._last_stride):
+        if (flying := self.monitor.in_flight) and (alone or len(flying) > flying[-1][1]):
             return []
         if self.monitor.stopping:
             raise StopIteration
@@ -107,8 +105,7 @@ class _ClockSource(FixedPartitionedSource[Any, Any], StatefulSourcePartition[Any
         readings = self.clock.stride()
         self.monitor.log()
         orders, self.clock.orders = self.clock.orders, []
-        self._last_stride = len(readings) or self._last_stride
-        self.monitor.in_flight += [time.monotonic()] * len(readings)
+        self.monitor.sent(len(readings))
         return [*orders, *readings]
 
     def next_awake(self) -> datetime | None:
