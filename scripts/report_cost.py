@@ -67,6 +67,9 @@ def main() -> None:
         print(f"with the page     {full[0]:.2f} s, {full[1]:.0f} MB: {full[0] / bare[0] - 1:+.0%}")
         print("liffey report     {:.2f} s, {:.0f} MB".format(*cpu_cost("report", str(out))))
         print(f"report.html       {(out / 'report.html').stat().st_size / 1e6:.1f} MB")
+        if not shutil.which("chromium"):
+            print("drawn in          not measured: there is no chromium on the PATH")
+            return
         drawn = min(opening(out / "report.html") for _ in range(given.repeats))
         print("drawn in          {:.2f} s ({:.2f} s on the clock)".format(*drawn))
 
