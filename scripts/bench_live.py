@@ -7,6 +7,7 @@ import time
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from liffey.runtime import process
 from scripts.measuring import NINE, make_city, parser, rtec
@@ -16,19 +17,19 @@ _HOURS, _WARM_UP = 4, 120
 
 
 def query_seconds(city: Path, **given: Any) -> list[float]:
-    """Return the time from each query's results to the next one's. Each runs alone."""
+    """Return the time from each query's results to the next one's. Each goes alone."""
     from flows.dublin_flow import application, load_settings
     from liffey.runtime.dataflow import build
     from liffey.runtime.workers.launch import execute
 
     moments = []
 
-    given = {"report": False, "batch_rows": 1, **given}
-    overrides = [f"{key}={json.dumps(value)}" for key, value in given.items()]
+    overrides = [f"{key}={json.dumps(value)}" for key, value in {"report": False, **given}.items()]
     app = application.configured(load_settings(city / "city.toml", city, overrides))
     app.out, app.shards, app.workers, app.resumable = city / "out", 1, 1, False
     app.queried = lambda folder: moments.append(time.perf_counter())  # type: ignore[method-assign]
-    execute(build(app), app, None, None, 0)
+    with patch("liffey.clock.clock.MOST_QUERIES", 1):
+        execute(build(app), app, None, None, 0)
     return [later - earlier for earlier, later in pairwise(moments[_WARM_UP : 60 * _HOURS])]
 
 

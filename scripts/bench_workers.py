@@ -18,11 +18,12 @@ _WORKERS = (2, 8, 32)
 
 def estimate(city: Path, runs: int, report: bool, **options: float) -> None:
     make_city(city, **options)
-    # Each reader brings this many rows to a stride of a history.
+    # Each reader brings this many rows to a stride of a history. Queries have so many in all.
     rows = RunSettings.model_fields["batch_rows"].default
     settings: dict[str, Any] = {"rules": "field", "report": report}
+    live = "max_delay" in options
     commands: dict[str, Command] = {
-        f"{n} shard(s)": liffey(city, shards=n, batch_rows=n * rows, **settings)
+        f"{n} shard(s)": liffey(city, shards=n, batch_rows=rows if live else n * rows, **settings)
         for n in (1, *_WORKERS)
     }
     commands["two workers"] = liffey(city, 2, **settings)
