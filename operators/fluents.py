@@ -201,7 +201,7 @@ class Inertia(Holder):
         for rule in rules:
             rows = inputs[self.inputs.index(rule.events)]
             if len(rows) and np.count_nonzero(chosen := rule.condition.test(rows)):
-                found.append(_fired(rule, rows, chosen))
+                found.append(_effects(rule, rows, chosen))
         return [*filter(None, found)]
 
     def _begun(self, inputs: Sequence[Rows]) -> list[Rows]:
@@ -220,7 +220,7 @@ class Inertia(Holder):
         return self._fired(self._begins, inputs)
 
 
-def _fired(rule: Rule, rows: Rows, chosen: Mask) -> Rows:
+def _effects(rule: Rule, rows: Rows, chosen: Mask) -> Rows:
     fired = rows.keep(("entity", "time"))
     if rule.value is None:
         return fired.filter(chosen)

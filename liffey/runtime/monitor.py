@@ -39,7 +39,7 @@ class Monitor:
         self.opened = ExitStack()
         """What the first worker holds until the run ends."""
         self.stopping = False
-        """Set to stop at the next tick, in such a way that the run can be resumed."""
+        """Set to stop after the ticks in flight, in such a way that the run can be resumed."""
         self.summary: Summary | None = None
         """There once the results are whole."""
         self._server: Any = None

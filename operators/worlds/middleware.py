@@ -121,7 +121,7 @@ class Worlds:
     @property
     def open_since(self) -> float | None:
         """The time of the oldest event whose choice is not fixed."""
-        return self._layers[0][0] if self._layers else None
+        return open_since(self.snapshot())
 
     def snapshot(self) -> Snapshot:
         """Return the state as immutable plain data, without copying."""
@@ -171,7 +171,7 @@ class Worlds:
 
 
 def open_since(snapshot: Snapshot) -> float | None:
-    """`Worlds.open_since`, without resuming them."""
+    """`Worlds.open_since`, for worlds that need not be resumed."""
     return snapshot[3][0][0] if snapshot[3] else None
 
 

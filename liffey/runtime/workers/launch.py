@@ -132,7 +132,7 @@ def execute(
 
 @contextmanager
 def _stopping_on_signals(monitor: Monitor) -> Iterator[list[int]]:
-    """The first Ctrl-C or SIGTERM stops at the next tick, and a second at once."""
+    """The first Ctrl-C or SIGTERM stops after the ticks in flight, and a second at once."""
     signalled: list[int] = []
 
     def stop(number: int, frame: object) -> None:
