@@ -155,12 +155,11 @@ class Log:
     def release(self, time: int) -> Rows:
         """Forget the rows up to `time`, and return them."""
         # A patch that begins later has no say in them, and most of it will soon be replaced.
-        waiting, first = self._waiting, len(self._waiting)
-        while first and time <= waiting[first - 1].since < OPEN and self._recent is not None:
-            first -= 1
-        self._waiting = waiting[:first]
-        rows = self._between(self.floor, time)
-        self._waiting = waiting[first:]
+        joining = len(self._waiting)
+        if self._recent is not None:
+            while joining and time <= self._waiting[joining - 1].since < OPEN:
+                joining -= 1
+        rows = self._between(self.floor, time, joining)
         self.forget(time)
         return rows
 
@@ -174,9 +173,9 @@ class Log:
             return []
         return [[self.floor, self._between(self.floor, upto).compact()]]
 
-    def _between(self, after: int, upto: int) -> Rows:
+    def _between(self, after: int, upto: int, joining: int | None = None) -> Rows:
         """Return the rows of these times, in the order that they are kept in."""
-        table, parts = self._table(OPEN), []
+        table, parts = self._table(OPEN, joining), []
         if after >= min(upto, self.latest):
             return table.take(self._times[:0])
         for high, rows in self._old:
@@ -188,15 +187,18 @@ class Log:
 
     def _before_last(self, since: int) -> Rows:
         """Return the rows after `since` that the last patch, which waits, has not replaced."""
-        last, self._waiting = self._waiting[-1], self._waiting[:-1]
-        table, self._waiting = self._table(since), (last,)
+        last = self._waiting[-1]
+        table = self._table(since, len(self._waiting) - 1)
         return table.filter((self._times > since) & (self._times <= last.since))
 
-    def _table(self, since: int) -> Rows:
-        """Return the recent rows, once they include all those after `since`."""
-        for patch in self._waiting:
+    def _table(self, since: int, joining: int | None = None) -> Rows:
+        """Return the recent rows, once they include all those after `since`.
+
+        With `joining`, only so many of the waiting patches are put in, and the rest wait on.
+        """
+        for patch in self._waiting[:joining]:
             self._join(patch)
-        self._waiting = ()
+        self._waiting = () if joining is None else self._waiting[joining:]
         self._recall(since)
         if self._recent is None:
             assert self._new is not None
@@ -204,7 +206,7 @@ class Log:
         return self._recent
 
     def _join(self, patch: _Patched) -> None:
-        (since, _, cut, latest, _), rows = patch, patch.left
+        since, rows, cut, latest = patch.since, patch.left, patch.cut, patch.latest
         self._joins += 1
         if not self._joins % _TIDY_EVERY:
             self._tidy()
