@@ -127,10 +127,13 @@ class Fold:
             earliest = min(earliest, self.reached)
             changes = changes.by(self.reached) if changes and earliest < self.reached else None
         since = min(self.reached, earliest - kernel.ahead)
+        # Where each entity's input is read from. If the two cancel out, that is the last patch.
+        cut = changes and changes.earlier(kernel.ahead + kernel.behind)
         changes = changes and changes.earlier(kernel.ahead)
         if since < checkpoints[0].time:
             since = checkpoints[0].time
             changes = given = changes and changes.not_before(since)
+            cut = changes and changes.earlier(kernel.behind)
         self.reached = tick.until if live else min(tick.until, settled)
         self._runs += 1
         self._compacts = not (live and self._runs % _COMPACT_EVERY)
@@ -142,9 +145,9 @@ class Fold:
         if live and isinstance(kernel, Holder):
             rows = self._held(kernel, since, given)
         elif self._annotator:
-            rows = self._annotated(self._annotator, patches[0], since, changes)
+            rows = self._annotated(self._annotator, patches[0], since, changes, cut)
         elif self._gives_events and kernel.stateless:
-            rows = self._events(since, changes, given, tick.until)
+            rows = self._events(since, changes, cut, tick.until)
         elif checkpoints[-1].time > since:
             assert isinstance(kernel, Separable) and changes
             rows = self._apart(kernel, since, changes, tick.until)
@@ -186,29 +189,29 @@ class Fold:
             self.checkpoints[0] = Checkpoint(time, *holdings.settle(time, self._compacts))
             self._compacts = False
 
-    def _events(
-        self, since: int, changes: Changes | None, given: Changes | None, until: int
-    ) -> Rows:
+    def _events(self, since: int, changes: Changes | None, cut: Changes | None, until: int) -> Rows:
         """Run a kernel that has no state, for each entity from where it has changed."""
         kernel, stop = self.kernel, self.reached
         stretch = Stretch(
             since, stop, min(until, stop + kernel.ahead), changes.after if changes else None
         )
-        # One that only dates its input back needs just the last patch, which the log has ready.
-        dates = kernel.timeless and kernel.ahead == -kernel.behind
-        cut = given if dates else changes and changes.earlier(kernel.behind)
         inputs = self._view(since, stretch.known, until, cut)
         rows = kernel.advance({}, inputs, stretch)[1]
         return rows.filter(stretch.begun(rows) & (rows.time <= stop))
 
     def _annotated(
-        self, kernel: Annotator, patch: Patch, since: int, changes: Changes | None
+        self,
+        kernel: Annotator,
+        patch: Patch,
+        since: int,
+        changes: Changes | None,
+        cut: Changes | None,
     ) -> Rows:
         """The output is the patch's own rows, with more columns. So no other row is copied."""
         stop, log = self.reached, self.logs[0]
         start, state, parts = since, self.checkpoints[-1].state, []
         if kernel.stateless:
-            rows = log.read(since - kernel.behind, changes and changes.earlier(kernel.behind))
+            rows = log.read(since - kernel.behind, cut)
         else:
             if self.checkpoints[-1].time > since:
                 assert isinstance(kernel, Learner) and changes
