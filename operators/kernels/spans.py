@@ -38,13 +38,15 @@ def sweep(lists: Sequence[Spans], decide: Decide) -> Spans:
     last = run_ends(run_starts(key[order])).nonzero()[0]
 
     counts, first = [], 0
-    for size in map(len, lists):
-        change = np.zeros(len(key) if size else len(last), np.int64)
-        if size:
-            own = change[first : (first := first + 2 * size)]
-            own[::2], own[1::2] = 1, -1
-            change = change[order].cumsum()[last]
-        counts.append(change)
+    for spans in lists:
+        if not len(spans):
+            counts.append(np.zeros(len(last), np.int64))
+            continue
+        change, after = np.zeros(len(key), np.int64), first + 2 * len(spans)
+        change[first:after:2] = 1
+        change[first + 1 : after : 2] = -1
+        counts.append(change[order].cumsum()[last])
+        first = after
 
     values, moment = decide(counts), order[last]
     names = sorted(values)
@@ -58,16 +60,6 @@ def sweep(lists: Sequence[Spans], decide: Decide) -> Spans:
         time[ends],
     )
     return spans.regroup() if len(names) > 1 else spans
-
-
-def among(lists: Sequence[Spans], chosen: Sequence[Spans]) -> list[Spans]:
-    """Return the lists, with only the entities that are in some of the `chosen` ones."""
-    if not any(chosen):
-        return [chosen[0]] * len(lists)
-    wanted = Text.concat([spans.entity for spans in chosen])
-    marks = np.zeros(len(wanted.names) + 1, bool)
-    marks[wanted.codes] = True
-    return [spans and spans.filter(marks[spans.entity.find(wanted.names)]) for spans in lists]
 
 
 def _flips(holds: NDArray[np.bool_]) -> NDArray[np.bool_]:

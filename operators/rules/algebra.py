@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from operators.columns.rows import Ints, Rows, Spans, micros
+from operators.columns.rows import Ints, Rows, Spans, Text, micros
 from operators.graph.nodes import Kernel, Key, Node, RuleError, State, Stretch, walk
 from operators.graph.roles import Part, Role
-from operators.kernels.spans import among, sweep
+from operators.kernels.spans import sweep
 from operators.rules import entities
 from operators.rules.durations import Edges
 from operators.rules.expressions import (
@@ -134,8 +134,12 @@ class HoldsFor(Kernel):
     ) -> tuple[State, Rows]:
         given = dict(zip(self.holdings, inputs, strict=True))
         needed = _needed(self._some_value, given)
+        if needed and not _size(needed):
+            return state, needed[0]
         if needed and _RARE * _size(needed) < _size(inputs):
-            inputs = among(inputs, needed)
+            entity = Text.concat([spans.entity for spans in needed])
+            names = entity.names[np.unique(entity.codes)]
+            inputs = [spans.about(names) for spans in inputs]
         return state, sweep(inputs, self._decide)
 
 
