@@ -15,7 +15,7 @@ _FEW_RUNS, _DIGIT, _SECOND = 4, 1 << 16, 1_000_000
 
 
 def least(values: Ints, default: int = OPEN) -> int:
-    """Return the least value, if there is one. This takes a fifth of the time of `min`."""
+    """Return the least value, if there is one. This takes a third of the time of `min`."""
     return values.item(values.argmin()) if len(values) else default
 
 
