@@ -21,6 +21,8 @@ from operators.engine.window import Window
 from operators.graph.nodes import Node, unknown, walk
 from operators.rules import events
 
+_LEAST_PIECE = 4096
+
 
 class ClockSettings(Protocol):
     """The settings of a run that concern its inputs."""
@@ -120,7 +122,9 @@ class Intake:
 
     def queue(self, stream: str, replayed: bool = True, *, recorded: bool = False) -> Queue:
         window = self.settings.timing if replayed or self.is_live else None
-        piece = self.settings.batch_rows // 4 + 1 if recorded else None
+        # Only a history's strides are made of whole pieces.
+        least = _LEAST_PIECE if window else 1
+        piece = max(self.settings.batch_rows // 4 + 1, least) if recorded else None
         return Queue(stream, self.columns.get(stream, {}), self.keys.get(stream, ()), window, piece)
 
 

@@ -296,3 +296,10 @@ def test_the_clock_naps_only_while_nothing_comes(wall):
     assert 0 < drive.clock.pause < 0.1
     rows.append(5)
     assert drive.run().clock.pause == 0
+
+
+def test_a_replay_with_tiny_strides_still_reads_its_rows_back_in_large_pieces(monkeypatch):
+    loads, load = [], pickle.load
+    monkeypatch.setattr(pickle, "load", lambda file: loads.append(1) or load(file))
+    drive = Drive(files=[(time, time) for time in range(1, 3001)], batch_rows=1).run()
+    assert (len(drive.counted), len(loads)) == (3000, 1)
