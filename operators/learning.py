@@ -196,8 +196,7 @@ class Learnt(Learner):
         known = state.get("names", np.array([], np.str_))
         if state and least(entity.find(known)) >= 0:
             return known, state["sums"], state["last"]
-        present = entity.names[np.bincount(entity.codes).nonzero()[0]]
-        old = Text.unify([Text.each(known), Text.each(present)])[0]
+        old = entity.added_to(known)
         names = old.names
         sums = np.zeros((len(names) * self.parts, self._width))
         last = np.full(len(sums), NEVER // 2)

@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from operators.columns.ordering import key_order, least, run_starts
-from operators.columns.rows import NEVER, Array, Ints, Rows
+from operators.columns.rows import NEVER, Array, Ints, Rows, Text
 from operators.graph.nodes import Annotator, Duration, Notes, RuleError, State, Stretch, length
 from operators.kernels.sums import to_fixed, to_float
 from operators.rules.events import Events, expect_events
@@ -48,13 +48,11 @@ class _Learnt:
     total: Ints
     count: Ints
 
-    def including(self, names: Array) -> "_Learnt":
-        names = np.union1d(self.names, names)
-        if len(names) == len(self.names):
-            return self
-        wider = _Learnt.blank(names, self.level.shape[1], self.slot)
+    def including(self, entity: Text) -> "_Learnt":
+        old = entity.added_to(self.names)
+        wider = _Learnt.blank(old.names, self.level.shape[1], self.slot)
         for field in ("level", "seen", "total", "count"):
-            getattr(wider, field)[names.searchsorted(self.names)] = getattr(self, field)
+            getattr(wider, field)[old.codes] = getattr(self, field)
         return wider
 
     @staticmethod
@@ -104,7 +102,7 @@ class Usual(Annotator):
             slot, entity = int(slots[index[0]]), rows.entity.take(index)
             learnt = learnt.moved_to(slot, self.memory)
             if least(whose := entity.find(learnt.names)) < 0:
-                learnt = learnt.including(entity.names[np.unique(entity.codes)])
+                learnt = learnt.including(entity)
                 whose = entity.find(learnt.names)
             usual[index] = learnt.level[whose, slot % self.slots]
             peak[index] = learnt.peaks(stretch.memo)[whose]

@@ -37,10 +37,17 @@ def remembered(work: Callable[..., T]) -> Callable[..., T]:
 @remembered
 def places(names: Array, among: Array) -> Ints:
     """Return each name's place in another list, or -1."""
-    if not len(among):
-        return np.full(len(names), -1)
     if len(names) == len(among) and np.array_equal(names, among):
         return np.arange(len(names))
+    if len(names) <= len(among):
+        return _searched(names, among)
+    # Comparing texts is slow, so the shorter list is the one that is looked up.
+    found = np.full(len(names) + 1, -1)
+    found[_searched(among, names)] = np.arange(len(among))
+    return found[:-1]
+
+
+def _searched(names: Array, among: Array) -> Ints:
     place = among.searchsorted(names)
     return np.where(among.take(place, mode="clip") == names, place, -1)
 

@@ -109,6 +109,16 @@ class Text:
             return self.codes
         return places(self.names, names)[self.codes]
 
+    def added_to(self, names: Array) -> "Text":
+        """Return a row for each of the sorted `names`, in a list that has the used ones too."""
+        used = np.bincount(self.codes, minlength=len(self.names)) > 0
+        new = self.names[used & (places(self.names, names) < 0)]
+        # Few are new, so their places say how far each old name moves.
+        before = names.searchsorted(new)
+        codes = np.arange(len(names))
+        codes += before.searchsorted(codes, "right")
+        return Text(codes, np.insert(names.astype(np.result_type(names, new)), before, new))
+
     def compact(self) -> "Text":
         """Forget the names that no row uses, once they are the greater part."""
         if len(self.names) <= _FEW_NAMES:

@@ -23,6 +23,18 @@ def test_shared_names_change_no_text(seed):
         assert joined.entity.names.tolist() == sorted(set(joined.entity.names.tolist()))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_column_finds_its_names_in_any_list_and_adds_the_rest(seed):
+    rng, every = random.Random(seed), ["", "é", *("n" * (n % 5) + str(n) for n in range(40))]
+    for _ in range(200):
+        own, other = (sorted(rng.sample(every, rng.choice([0, 1, 5, 5, 30]))) for _ in range(2))
+        text = Text.of(own).take(np.array(rng.choices(range(len(own)), k=len(own)), int))
+        rows, names = text.tolist(), np.array(other, str)
+        assert text.find(names).tolist() == [other.index(r) if r in other else -1 for r in rows]
+        added = text.added_to(names)
+        assert (added.tolist(), added.names.tolist()) == (other, sorted({*other, *rows}))
+
+
 def test_lists_that_meet_again_give_the_same_list():
     one, other = Text.of(["a", "c"]), Text.of(["b"])
     assert Text.unify([one, other])[0].names is Text.unify([one, other])[1].names
