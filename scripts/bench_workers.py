@@ -39,7 +39,8 @@ def estimate(city: Path, runs: int, report: bool, **options: float) -> None:
     dearer = (seconds["two workers"] - alone) / shared[2]
     print(f"sending and waiting make the rest {dearer:.2f} x as dear")
     for workers, own in shared.items():
-        print(f"{workers} workers: {seconds['1 shard(s)'] / (alone + dearer * own):.1f} x")
+        real, free = (seconds["1 shard(s)"] / (alone + each * own) for each in (dearer, 1))
+        print(f"{workers} workers: {real:.2f} x, or {free:.2f} x if sending and waiting were free")
 
 
 def main() -> None:
