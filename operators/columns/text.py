@@ -109,10 +109,15 @@ class Text:
             return self.codes
         return places(self.names, names)[self.codes]
 
+    def used(self) -> NDArray[np.bool_]:
+        """Mark the names that some row has."""
+        used = np.zeros(len(self.names), bool)
+        used[self.codes] = True
+        return used
+
     def added_to(self, names: Array) -> "Text":
         """Return a row for each of the sorted `names`, in a list that has the used ones too."""
-        used = np.bincount(self.codes, minlength=len(self.names)) > 0
-        new = self.names[used & (places(self.names, names) < 0)]
+        new = self.names[self.used() & (places(self.names, names) < 0)]
         # Few are new, so their places say how far each old name moves.
         before = names.searchsorted(new)
         codes = np.arange(len(names))
@@ -123,8 +128,7 @@ class Text:
         """Forget the names that no row uses, once they are the greater part."""
         if len(self.names) <= _FEW_NAMES:
             return self
-        used = np.zeros(len(self.names), bool)
-        used[self.codes] = True
+        used = self.used()
         if 2 * np.count_nonzero(used) >= len(used):
             return self
         return Text((np.cumsum(used) - 1)[self.codes], self.names[used])

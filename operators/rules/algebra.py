@@ -138,7 +138,7 @@ class HoldsFor(Kernel):
             return state, needed[0]
         if needed and _RARE * _size(needed) < _size(inputs):
             entity = Text.concat([spans.entity for spans in needed])
-            names = entity.names[np.unique(entity.codes)]
+            names = entity.names[entity.used()]
             inputs = [spans.about(names) for spans in inputs]
         return state, sweep(inputs, self._decide)
 

@@ -196,9 +196,7 @@ class Replay:
 
 
 def _used(entity: Text) -> Any:
-    used = np.zeros(len(entity.names), bool)
-    used[entity.codes] = True
-    return entity.names[used]
+    return entity.names[entity.used()]
 
 
 class _Shelf:
