@@ -69,6 +69,9 @@ def columns(outputs: Mapping[str, Node]) -> dict[Node, list[str] | None]:
     for node in outputs.values():
         wanted[node].update(getattr(node, "kinds", ()))
     for node in reversed(nodes):
+        if isinstance(node.step, Input):
+            # The rest are made later. A table may have other columns by the same names.
+            wanted[node] &= {"time", "entity", *node.step.kinds}
         for index, upstream in enumerate(node.inputs):
             wanted[upstream].update(_needs(node, index, list(wanted[node])))
     return {node: sorted(wanted[node]) if isinstance(node, Events) else None for node in nodes}

@@ -1,6 +1,7 @@
 """A run that is stopped and resumed, perhaps with other rules, against one that is not."""
 
 import random
+from dataclasses import replace
 from datetime import timedelta
 
 import bytewax.operators as op
@@ -127,3 +128,18 @@ def test_an_accepted_change_divides_the_rules_intervals_at_that_time(tmp_path, l
                 row for row in old if row[2] < since
             ]
             assert standing(both, name) == final(both, name)
+
+
+def test_an_undeclared_column_is_ignored_though_a_rule_makes_one_of_its_name(tmp_path):
+    levels = source("levels", per="tank", level=float)
+    recent = trailing("recent", levels, 200, heat=Mean(col("level")))
+    outputs = {"hot": inertia("hot", initiated_at(recent, col("heat") > 4), deadline=150)}
+    given = ticks(0, live=True)
+    declared = [replace(each, rows=dict(each.rows)) for each in given]
+    for rows in (each.rows for each in declared if each.rows):
+        rows["levels"] = rows["levels"].keep(("time", "tank", "level"))
+    expected = final(local.run(declared, outputs), "hot")
+    # Only some of the ticks have it.
+    mixed = [pair[number % 2] for number, pair in enumerate(zip(given, declared, strict=True))]
+    before, after = resumed(tmp_path, mixed, outputs, outputs)
+    assert final(before + after, "hot") == expected != []
