@@ -236,4 +236,7 @@ if __name__ == "__main__":
     parser.add_argument("--scale", type=float, default=1)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--max-delay", type=int, default=0)
-    print(make_city(**vars(parser.parse_args())), "events")
+    arguments = parser.parse_args()
+    if arguments.hours * 3600 < PERIOD:
+        parser.error(f"--hours must be at least {PERIOD / 3600:g}, one period of readings")
+    print(make_city(**vars(arguments)), "events")
