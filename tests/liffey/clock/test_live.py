@@ -301,5 +301,8 @@ def test_the_clock_naps_only_while_nothing_comes(wall):
 def test_a_replay_with_tiny_strides_still_reads_its_rows_back_in_large_pieces(monkeypatch):
     loads, load = [], pickle.load
     monkeypatch.setattr(pickle, "load", lambda file: loads.append(1) or load(file))
-    drive = Drive(files=[(time, time) for time in range(1, 3001)], batch_rows=1).run()
-    assert (len(drive.counted), len(loads)) == (3000, 1)
+    rows = [(time, time + time % 7 * 10) for time in range(1, 9001)]
+    drive = Drive(files=rows, batch_rows=1).run()
+    assert len(loads) == 3
+    # Queries straddle the pieces, and each row still comes at the first after its arrival.
+    assert sorted(drive.counted) == sorted((-(-seen // 60) * 60, time) for time, seen in rows)
