@@ -1,7 +1,5 @@
 """Sorting and searching by (group, time), with both packed into one integer."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,7 +9,7 @@ OPEN = 2**62
 """Later than any time: the end of an interval that still holds."""
 NEVER = -(2**62)
 """Earlier than any time."""
-_FEW_RUNS, _DIGIT, _SECOND = 4, 1 << 16, 1_000_000
+_FEW_ROWS, _FEW_RUNS, _SECOND = 512, 4, 1_000_000
 
 
 def least(values: Ints, default: int = OPEN) -> int:
@@ -47,40 +45,40 @@ def pack(*parts: tuple[Ints, Ints]) -> list[Ints]:
 def key_order(keys: Ints) -> Ints:
     """Return the stable order of keys that are not negative."""
     # A few runs that are already sorted are only merged.
-    if len(keys) < 512 or np.count_nonzero(keys[1:] < keys[:-1]) < _FEW_RUNS:
+    if len(keys) < _FEW_ROWS or _descents(keys) < _FEW_RUNS:
         return keys.argsort(kind="stable")
-    bits, highest = len(keys).bit_length(), greatest(keys)
-    if highest < _DIGIT**2:
-        return _radix_order([keys] if highest < _DIGIT else [keys, keys >> 16])
-    if highest.bit_length() + bits > 63:
+    own, bits = greatest(keys).bit_length(), len(keys).bit_length()
+    if own <= 8 or (own <= 16 and own + bits > 32):
+        # NumPy sorts these by radix, in one pass for each byte that is used.
+        return keys.astype(np.uint16).argsort(kind="stable")
+    if own + bits > 64:
         return keys.argsort(kind="stable")
     # Sorting values is vectorised in NumPy, and several times as fast as sorting indexes.
-    tagged = keys << bits
-    tagged |= np.arange(len(keys))
+    tagged = keys.astype(np.uint32 if own + bits <= 32 else np.uint64)
+    tagged <<= bits
+    tagged |= np.arange(len(keys), dtype=tagged.dtype)
     tagged.sort()
     tagged &= (1 << bits) - 1
-    return tagged
-
-
-def _radix_order(digits: Sequence[Ints]) -> Ints:
-    """Order by the lowest 16 bits of each, the last first. NumPy sorts those in linear time."""
-    order = digits[0].astype(np.uint16).argsort(kind="stable")
-    for digit in digits[1:]:
-        order = order.take(digit.astype(np.uint16).take(order).argsort(kind="stable"))
-    return order
+    return tagged.astype(np.int64)
 
 
 def time_order(groups: Ints, times: Ints) -> Ints:
     """Return the stable order by (group, time)."""
-    if not np.count_nonzero(times[1:] < times[:-1]):
+    if not (descents := _descents(times)):
         return key_order(groups)
-    if len(times) >= 512 and greatest(times) < OPEN and greatest(groups) < _DIGIT:
-        # Most feeds give whole seconds.
-        since = times - least(times)
-        seconds = since // _SECOND
-        if greatest(seconds) < _DIGIT and (seconds * _SECOND == since).all():
-            return _radix_order([seconds, groups])
+    if len(times) >= _FEW_ROWS:
+        if descents < _FEW_RUNS:
+            # So come the rows of several readers.
+            order = times.argsort(kind="stable")
+            return order.take(key_order(groups.take(order)))
+        # Most feeds give whole seconds, which make shorter keys.
+        seconds = times // _SECOND
+        times = seconds if (seconds * _SECOND == times).all() else times
     return key_order(pack((groups, times))[0])
+
+
+def _descents(values: Ints) -> int:
+    return int(np.count_nonzero(values[1:] < values[:-1]))
 
 
 def run_starts(*columns: NDArray[np.generic]) -> NDArray[np.bool_]:
