@@ -20,7 +20,7 @@ SECOND = 1_000_000
 """Times are integer microseconds. Durations in rules and settings are seconds."""
 
 Column = Array | Text
-_MANY_ROWS = 1024
+_MANY_ROWS, _BEYOND_CACHE = 1024, 1 << 16
 
 
 def micros(seconds: float) -> int:
@@ -136,7 +136,8 @@ class Rows:
         return self.take(key_order(self.groups()))
 
     def sort(self) -> Self:
-        return self.take(time_order(self.groups(), self.time))
+        order = time_order(self.groups(), self.time)
+        return self.take(order, _shuffled if len(order) > _BEYOND_CACHE else None)
 
     def records(self) -> list[dict[str, Any]]:
         lists = [column.tolist() for column in self.columns.values()]
@@ -146,6 +147,12 @@ class Rows:
 def _taken(array: Array, index: Ints) -> Array:
     """Past a thousand rows this is quicker than indexing. Here too, -1 is the last."""
     return array.take(index, mode="wrap")
+
+
+def _shuffled(array: Array, index: Ints) -> Array:
+    """Read the array into the cache first, in order. Fetching it at random takes twice as long."""
+    np.count_nonzero(array[::8])
+    return _taken(array, index)
 
 
 class Spans(Rows):
