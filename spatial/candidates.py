@@ -66,21 +66,21 @@ class Candidates:
             cell += self._locate(tile)
             # What these arrays hold so far never changes, so they can be read without the lock.
             bounds, entries = self._bounds, self._entries
-        start, stop = bounds.take(cell, mode="clip"), bounds[1:].take(cell, mode="clip")
+        start, stop = bounds.take(cell), bounds[1:].take(cell)
         ends = (stop - start).cumsum(dtype=np.int64)
         # Counting the rows that have ended is quicker than repeating each.
         row = np.bincount(ends)[:-1].cumsum()
-        entry = (stop - ends).take(row, mode="clip")
+        entry = (stop - ends).take(row)
         entry += np.arange(len(entry))
-        return row, entries.take(entry, mode="clip").astype(np.int64)
+        return row, entries.take(entry).astype(np.int64)
 
     def _locate(self, tile: Indexes) -> Indexes:
         """Return each tile's first cell, filling the tiles that are new."""
         if len(self._first_cell) > MAX_TILES or self._bounds[self._cells] > MAX_ENTRIES:
             self._forget()
         slot = (tile + (tile >> 32) * 363) & _RECENT - 1
-        first: Indexes = self._recent_first_cell[slot]
-        missed = (self._recent_tile[slot] != tile).nonzero()[0]
+        first: Indexes = self._recent_first_cell.take(slot)
+        missed = (self._recent_tile.take(slot) != tile).nonzero()[0]
         if len(missed):
             tiles, which = np.unique(tile[missed], return_inverse=True)
             if new := [t for t in tiles.tolist() if t not in self._first_cell]:

@@ -87,15 +87,15 @@ class Sites:
     ) -> tuple[Indexes, Indexes]:
         """Return the (row, site) of the candidates that really are close."""
         parts = self._parts
-        east = (lon[row] - parts.lon[part]) * self._narrowing[part]
-        north = lat[row] - parts.lat[part]
+        east = (lon.take(row) - parts.lon.take(part)) * self._narrowing.take(part)
+        north = lat.take(row) - parts.lat.take(part)
         excess = east * east + north * north - self._limit
         close = excess <= 0
-        rim = (np.abs(excess) <= self._rim[part]).nonzero()[0]
+        rim = (np.abs(excess) <= self._rim.take(part)).nonzero()[0]
         if len(rim):
             close[rim] = parts.distance(part[rim], lon[row[rim]], lat[row[rim]]) <= self._radius
         kept = close.nonzero()[0]
-        row, part = row[kept], part[kept]
+        row, part = row.take(kept), part.take(kept)
         if self._part_is_site:
             return row, part
         site = parts.site[part]
