@@ -54,7 +54,7 @@ def key_order(keys: Ints) -> Ints:
     if own + bits > 64:
         return keys.argsort(kind="stable")
     # Sorting values is vectorised in NumPy, and several times as fast as sorting indexes.
-    tagged = keys.astype(np.uint32 if own + bits <= 32 else np.uint64)
+    tagged: NDArray[np.unsignedinteger] = keys.astype(np.uint32 if own + bits <= 32 else np.uint64)
     tagged <<= bits
     tagged |= np.arange(len(keys), dtype=tagged.dtype)
     tagged.sort()

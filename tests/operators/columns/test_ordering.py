@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from operators.columns.ordering import NEVER, OPEN, key_order, pack, time_order
+from operators.columns.rows import Rows, Text
 
 
 @pytest.mark.parametrize("size", [2047, 2048, 70_000])
@@ -31,3 +32,11 @@ def test_keys_order_as_their_pairs_do_across_parts(times):
     pairs = np.column_stack([np.concatenate(column) for column in zip(*parts, strict=True)])
     ranks = np.unique(np.concatenate(pack(*parts)), return_inverse=True)[1]
     assert np.array_equal(ranks, np.unique(pairs, axis=0, return_inverse=True)[1])
+
+
+@pytest.mark.parametrize("size", [10, 2000, 70_000])
+def test_a_table_of_any_length_keeps_its_rows_whole_when_sorted(size):
+    entity, time = np.random.default_rng(0).integers(0, 50, (2, size))
+    rows = Rows({"time": time, "entity": Text.of(entity.astype(str)), "number": np.arange(size)})
+    expected = sorted(rows.records(), key=lambda row: (row["entity"], row["time"]))
+    assert rows.sort().records() == expected
