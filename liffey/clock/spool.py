@@ -6,9 +6,8 @@ from collections.abc import Collection, Hashable
 from heapq import heappop, heappush
 from typing import IO
 
-import numpy as np
-
 from liffey.storage.partial import writing
+from operators.columns.ordering import descents
 from operators.columns.rows import Rows
 
 _MOST_PARTS = 64
@@ -33,9 +32,9 @@ class Spool:
         if not len(rows):
             return []
         keys, piece = rows[self.key], self.piece
-        if (keys[1:] < keys[:-1]).any():
+        if breaks := descents(keys):
             # Pieces of shuffled blocks overlap, and one of each is in memory at a time.
-            piece = piece and (piece // 16 + 1 if _shuffled(keys) else piece)
+            piece = piece and (piece // 16 + 1 if breaks > len(keys) // 4 else piece)
             rows = rows.take(keys.argsort(kind="stable"))
         if piece is None:
             self.ready.append(rows)
@@ -83,7 +82,3 @@ class Spool:
     def close(self) -> None:
         if self._file:
             self._file.close()
-
-
-def _shuffled(keys: np.ndarray) -> bool:
-    return bool(np.count_nonzero(keys[1:] < keys[:-1]) > len(keys) // 4)

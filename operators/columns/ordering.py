@@ -45,7 +45,7 @@ def pack(*parts: tuple[Ints, Ints]) -> list[Ints]:
 def key_order(keys: Ints) -> Ints:
     """Return the stable order of keys that are not negative."""
     # A few runs that are already sorted are only merged.
-    if len(keys) < _FEW_ROWS or _descents(keys) < _FEW_RUNS:
+    if len(keys) < _FEW_ROWS or descents(keys) < _FEW_RUNS:
         return keys.argsort(kind="stable")
     own, bits = greatest(keys).bit_length(), len(keys).bit_length()
     if own <= 8 or (own <= 16 and own + bits > 32):
@@ -64,10 +64,10 @@ def key_order(keys: Ints) -> Ints:
 
 def time_order(groups: Ints, times: Ints) -> Ints:
     """Return the stable order by (group, time)."""
-    if not (descents := _descents(times)):
+    if not (breaks := descents(times)):
         return key_order(groups)
     if len(times) >= _FEW_ROWS:
-        if descents < _FEW_RUNS:
+        if breaks < _FEW_RUNS:
             # So come the rows of several readers.
             order = times.argsort(kind="stable")
             return order.take(key_order(groups.take(order)))
@@ -77,7 +77,8 @@ def time_order(groups: Ints, times: Ints) -> Ints:
     return key_order(pack((groups, times))[0])
 
 
-def _descents(values: Ints) -> int:
+def descents(values: Ints) -> int:
+    """Count the values that are less than the one before."""
     return int(np.count_nonzero(values[1:] < values[:-1]))
 
 
