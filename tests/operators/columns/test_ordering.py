@@ -8,19 +8,20 @@ from operators.columns.rows import Rows, Text
 @pytest.mark.parametrize("size", [2047, 2048, 70_000])
 def test_keys_of_any_width_are_put_in_stable_order(size):
     rng = np.random.default_rng(0)
-    for bits in range(1, 64):
-        keys = rng.choice([2**bits - 1, *rng.integers(0, 2**bits - 1, 300)], size)
-        assert np.array_equal(key_order(keys), keys.argsort(kind="stable")), bits
+    for highest in [2**16, 2**32, 2**50, 2**62, *(2**bits - 1 for bits in range(1, 64))]:
+        keys = rng.choice([highest, *rng.integers(0, highest, 300)], size)
+        assert np.array_equal(key_order(keys), keys.argsort(kind="stable")), highest
 
 
 @pytest.mark.parametrize("groups", [5, 2**16 + 1])
 @pytest.mark.parametrize("unit", [1, 10**6, 10**9])
 @pytest.mark.parametrize("others", [[], [7], [OPEN], [NEVER, OPEN]])
 @pytest.mark.parametrize("runs", [1, 2, 4, 2000])
-def test_rows_are_put_in_stable_order_of_group_and_time(groups, unit, others, runs):
+@pytest.mark.parametrize("offset", [0, 7])
+def test_rows_are_put_in_stable_order_of_group_and_time(groups, unit, others, runs, offset):
     rng = np.random.default_rng(0)
     group = rng.choice([0, 1, groups - 1], 2000)
-    time = rng.choice([*others, *(unit * rng.integers(-200, 200, 300))], 2000)
+    time = rng.choice([*others, *(offset + unit * rng.integers(-200, 200, 300))], 2000)
     time = np.sort(time.reshape(runs, -1)).ravel()
     assert np.array_equal(time_order(group, time), np.lexsort((time, group)))
 
